@@ -1,0 +1,124 @@
+"""One block of raw memory for each owner, with no Python object for any of them.
+
+Blocks come from the C library's allocator, which already joins and reuses the gaps that a million
+growing users leave behind them.
+"""
+
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from estimators.compiled import kernel, part
+
+BLOCK = np.dtype([("address", np.int64), ("size", np.int64)])
+Directory = NDArray[np.void]
+"""An array of BLOCK. Entry 0 is no block, but holds the sum of all sizes; owner o's block is entry o + 1."""
+
+Item = TypeVar("Item", bound=np.generic)
+
+
+def _from_libc(name: str, signature: str) -> Callable[..., int]:
+    parsed = numba.core.sigutils.normalize_signature(signature)
+    return cast(Callable[..., int], numba.types.ExternalFunction(name, parsed[1](*parsed[0])))
+
+
+_realloc = _from_libc("realloc", "voidptr(voidptr, int64)")
+_free = _from_libc("free", "void(voidptr)")
+_memmove = _from_libc("memmove", "voidptr(voidptr, voidptr, int64)")
+_memset = _from_libc("memset", "voidptr(voidptr, int32, int64)")
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _address(_typing: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(arguments[0], context.get_value_type(numba.types.int64))
+
+    return numba.types.int64(pointer), generate
+
+
+@part
+def copy_bytes(target: int, source: int, count: int) -> None:
+    """Copy between two addresses."""
+    _memmove(target, source, count)
+
+
+@part
+def zero_bytes(target: int, count: int) -> None:
+    """Clear memory from an address on."""
+    _memset(target, np.int32(0), count)
+
+
+@part
+def block_address(directory: Directory, owner: int) -> int:
+    """Where the owner's block is; 0 if it has none."""
+    return directory[owner + 1].address  # type: ignore[no-any-return]
+
+
+@part
+def block_size(directory: Directory, owner: int) -> int:
+    """The bytes in the owner's block."""
+    return directory[owner + 1]["size"]  # type: ignore[no-any-return]
+
+
+@part
+def resize_block(directory: Directory, owner: int, size: int) -> int:
+    """Give the owner a block of `size` > 0 bytes that starts as its last one did, and return its address."""
+    block = directory[owner + 1]
+    if size != block["size"]:
+        address: int = _address(_realloc(block.address, size))
+        if address == 0:
+            raise MemoryError
+        directory[0]["size"] += size - block["size"]
+        block.address = address
+        block["size"] = size
+    return block_address(directory, owner)
+
+
+@kernel
+def _release(directory: Directory, owners: NDArray[np.int64]) -> None:
+    for owner in owners:
+        block = directory[owner + 1]
+        _free(block.address)
+        directory[0]["size"] -= block["size"]
+        block.address = 0
+        block["size"] = 0
+
+
+def grown(array: NDArray[Item], length: int) -> NDArray[Item]:
+    """`array` if it has `length` rows, or else a copy with room to spare, filled up with zeros."""
+    if len(array) >= length:
+        return array
+    longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+class Blocks:
+    """The blocks of owners 0, 1, 2 and so on. They are freed with this object."""
+
+    def __init__(self) -> None:
+        self._current = [np.zeros(1, BLOCK)]
+        weakref.finalize(self, _release_all, self._current).atexit = False
+
+    def directory(self, owners: int) -> Directory:
+        """The directory to hand to a kernel that touches owners below `owners`."""
+        self._current[0] = grown(self._current[0], owners + 1)
+        return self._current[0]
+
+    def release(self, owners: NDArray[np.int64]) -> None:
+        """Free the blocks that `owners` have."""
+        if len(owners):
+            _release(self.directory(int(owners.max()) + 1), owners)
+
+    @property
+    def bytes(self) -> int:
+        """The sum of all blocks' sizes."""
+        return int(self._current[0]["size"][0])
+
+
+def _release_all(current: list[Directory]) -> None:
+    _release(current[0], np.arange(len(current[0]) - 1))

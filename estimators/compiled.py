@@ -1,0 +1,94 @@
+"""The decorators that compile kernels, and typed views of raw memory for use inside them."""
+
+import hashlib
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Pointer = Any
+"""A raw pointer in compiled code. It is indexed like an array, and has no length."""
+Record = Any
+"""A numpy record in compiled code: a view whose fields are attributes."""
+
+# Counting references to arrays costs kernels 2-4x, so it is off, and kernels cannot allocate arrays.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def part(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def inlined(function: Function) -> Function:
+    """Like `part`, for a hot function that the compiler would otherwise leave as a call."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    compiled = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    # Numba stamps a cache with the kernel's own file alone, and would miss a change to what it calls.
+    compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+    return cast(Function, compiled)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """A hash of a module's source and of all that it imports from `estimators` or its own package."""
+    source = inspect.getsource(sys.modules[module])
+    own = re.escape(module.rpartition(".")[0])
+    imported = re.findall(rf"^from ((?:estimators|{own})\.[\w.]+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
+
+
+def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+@_intrinsic
+def pointer_to(_typing: Any, address: Any, scalar: Any) -> Any:
+    """`pointer_to(address, np.uint16)`: the memory at an integer address, as items of that type."""
+    result = numba.types.CPointer(scalar.dtype)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(result))
+
+    return result(numba.types.int64, scalar), generate
+
+
+def record_view(layout: Callable[[np.dtype[Any]], np.dtype[Any]]) -> Callable[[Pointer, int], Record]:
+    """Make `view(pointer, index)`: the record that starts at `pointer[index]`.
+
+    `layout` gives the record's dtype from that of the pointer's items, so that one source serves narrow
+    and wide fields.
+    """
+
+    def view(_typing: Any, pointer: Any, _index: Any) -> Any:
+        result = numba.from_dtype(layout(np.dtype(str(pointer.dtype))))
+
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return builder.bitcast(builder.gep(arguments[0], [arguments[1]]), context.get_value_type(result))
+
+        return result(pointer, numba.types.int64), generate
+
+    return _intrinsic(view)
+
+
+@_intrinsic
+def bit_length(_typing: Any, _value: Any) -> Any:
+    """`int.bit_length` of a non-negative number."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        zeros = builder.ctlz(arguments[0], context.get_constant(numba.types.boolean, False))
+        return builder.sub(context.get_constant(numba.types.int64, 64), zeros)
+
+    return numba.types.int64(numba.types.int64), generate

@@ -1,0 +1,1 @@
+"""Live entropy, predictability and calibrated predictions from location events."""

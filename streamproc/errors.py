@@ -1,0 +1,5 @@
+"""The one exception that is meant for the user."""
+
+
+class StreamprocError(Exception):
+    """A fault that the user can mend. The message names the cause, the place and the way out."""

@@ -1,0 +1,8 @@
+"""Settings: Kafka."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kafka:
+    """Kafka"""

@@ -1,0 +1,8 @@
+"""Settings: The service."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Serving:
+    """The service"""
