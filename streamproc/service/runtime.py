@@ -1,0 +1,66 @@
+"""What all the shards of one worker share."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+from streamproc.engine import Budget, Estimates
+from streamproc.ingest.identity import fingerprint
+from streamproc.service.metrics import Metrics
+from streamproc.settings import Settings
+from streamproc.settings.declare import flag
+from streamproc.settings.values import duration_text
+from streamproc.store.segment import Codec
+
+# A request is read, handled and answered in separate passes of the event loop.
+_PASSES_OF_A_REQUEST = 4
+
+
+def wall_time() -> int:
+    """Microseconds since the Unix epoch."""
+    return time.time_ns() // 1000
+
+
+class Watcher(Protocol):
+    """Sees what the shards publish. Calls come on the event loop, and must be quick."""
+
+    def published(self, shard: int, estimates: Estimates) -> None:
+        """These users have changed. A shard that starts to answer here publishes all of its users."""
+
+    def dropped(self, shard: int, users: Sequence[str]) -> None:
+        """These users are erased or idle. Some may never have been published."""
+
+    def released(self, shard: int) -> None:
+        """The shard no longer answers here: forget its users."""
+
+
+class Runtime:
+    """Made once a process. `erasure_key` stands in for the setting of that name where it is not given."""
+
+    def __init__(self, settings: Settings, erasure_key: str = "") -> None:
+        self.settings = settings
+        self.marker_key = hashlib.blake2b((settings.erasure_key or erasure_key).encode()).digest()
+        self.codec = Codec(_stored_settings(settings), settings.slot, self.marker_key)
+        self.budget = Budget(settings)
+        self.metrics = Metrics()
+        self.watchers: list[Watcher] = []
+        self._turns = asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wrap a few milliseconds of background work: requests that came meanwhile go before the next."""
+        async with self._turns:
+            yield
+            for _ in range(_PASSES_OF_A_REQUEST):
+                await asyncio.sleep(0)
+
+
+def _stored_settings(settings: Settings) -> dict[str, str]:
+    """The settings that decide which rows are stored and what they say. The rest apply to any stored row."""
+    values = {"slot": duration_text(settings.slot) if settings.slot else "none", **fingerprint(settings)}
+    if settings.ping_pong:
+        values["ping_pong"] = duration_text(settings.ping_pong)
+    return {flag(name): value for name, value in values.items()}

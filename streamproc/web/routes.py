@@ -1,0 +1,92 @@
+"""How a route is declared, and what its handler is given. The OpenAPI file is made from these declarations."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from streamproc.service.backend import Backend
+from streamproc.service.shard import Shard
+from streamproc.settings import Settings
+from streamproc.web.peers import Peers
+
+T = TypeVar("T")
+Right = Literal["read", "trail", "write", "erase", "metrics"]
+JSON = "application/json"
+
+
+class Problem(msgspec.Struct):
+    """Why a request was refused."""
+
+    error: str
+
+
+class RefusalError(Exception):
+    """Ends a request with a status and a `Problem`."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers
+
+
+@dataclass(slots=True)
+class Call:
+    """A request that has been let in."""
+
+    request: web.Request
+    backend: Backend
+    peers: Peers
+    rights: frozenset[str]
+    from_peer: bool
+    """Another worker asks: answer for this one alone."""
+    query: Any = None
+    """The route's `query` type, filled in."""
+    user: str = ""
+    """On a route with `{user}`, the id under which that user is kept."""
+    shard: Shard = field(init=False)
+    """On such a route, the user's shard. If another worker has it, the request went there instead."""
+
+    @property
+    def settings(self) -> Settings:
+        """The service's settings."""
+        return self.backend.runtime.settings
+
+    async def json(self, decoder: msgspec.json.Decoder[T]) -> T:
+        """The request's body."""
+        try:
+            return decoder.decode(await self.request.read())
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            raise RefusalError(400, f"the body is not valid: {error}") from None
+
+    async def ask_peers(self, reply: type[T]) -> dict[str, T | None]:
+        """Put this GET to every other worker. Gives replies by URL, with None for a worker that gave none."""
+        urls = () if self.from_peer else self.backend.peers()
+        return await self.peers.ask_all(urls, self.request.rel_url.raw_path_qs, reply)
+
+
+Handler = Callable[[Call], Awaitable[object]]
+"""Gives a response, or the value of a JSON body: bytes that are JSON already, or what msgspec can encode."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """One operation. Its handler's name and docstring are its id and description in the OpenAPI file."""
+
+    method: str
+    path: str
+    handler: Handler
+    right: Right | None
+    """None lets anyone in."""
+    reply: Any = None
+    """The type of the reply's body; or a JSON Schema, as a dict."""
+    body: Any = None
+    """Likewise for the request's body."""
+    query: type[msgspec.Struct] | None = None
+    media_type: str = JSON
+    status: int = 200
+    refusals: Mapping[int, str] = field(default_factory=dict)
+    """The statuses that are particular to this route, with their meanings."""
+    documented: bool = True
