@@ -1,9 +1,12 @@
-"""Options of a single command, read as settings are."""
+"""Options of a single command: its own, read as settings are, and the part of the settings that it uses."""
 
 from collections.abc import Callable
+from dataclasses import field, fields, make_dataclass
 from typing import Any
 
 import click
+
+from streamproc.settings import Settings
 
 
 def parsed_option(
@@ -20,3 +23,14 @@ def parsed_option(
     return click.option(
         flag, default=default, callback=convert, metavar=metavar, help=help, show_default=True
     )
+
+
+def only(*names: str) -> type:
+    """A group of these settings, for `with_settings`."""
+    known = {each.name: each for each in fields(Settings)}
+    return make_dataclass("Only", [(name, object, field(metadata=known[name].metadata)) for name in names])
+
+
+def without(group: type, *names: str) -> type:
+    """A group less some settings. The command ignores them in the environment and the settings file too."""
+    return only(*(each.name for each in fields(group) if each.name not in names))
