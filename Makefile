@@ -26,7 +26,8 @@ lint: setup
 # Peers live in an environment of their own, beside the same pinned streamproc.
 .venv-peers/installed: .venv/installed benchmarks/peers.txt
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-peers --constraint requirements.lock \
+	grep -E '^(aiohttp|msgspec|numba|numpy|polars)==' requirements.lock | \
+		$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-peers --constraint - \
 		--requirement benchmarks/peers.txt --editable .
 	touch $@
 

@@ -114,6 +114,10 @@ class Blocks:
         if len(owners):
             _release(self.directory(int(owners.max()) + 1), owners)
 
+    def owners(self) -> NDArray[np.int64]:
+        """Those who have a block."""
+        return np.flatnonzero(self._current[0]["size"][1:])
+
     @property
     def bytes(self) -> int:
         """The sum of all blocks' sizes."""

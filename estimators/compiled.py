@@ -25,17 +25,36 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def part(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return _callee(function)
 
 
 def inlined(function: Function) -> Function:
     """Like `part`, for a hot function that the compiler would otherwise leave as a call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    return _callee(function, forceinline=True)
+
+
+def _callee(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
+    # Numba would compile the function anew for each constant that is passed to it.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda given, named: template(
+        tuple(map(numba.types.unliteral, given)), named
+    )
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk."""
-    compiled = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    return _entry(function, _OPTIONS)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that makes arrays."""
+    return _entry(function, _OPTIONS | {"_nrt": True})
+
+
+def _entry(function: Function, options: dict[str, object]) -> Function:
+    compiled = numba.njit(function, cache=True, nogil=True, **options)
     # Numba stamps a cache with the kernel's own file alone, and would miss a change to what it calls.
     compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
     return cast(Function, compiled)
