@@ -1,0 +1,69 @@
+"""A consumer that hands over records as they were parsed, which costs a fifth of making ConsumerRecords."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from aiokafka import AIOKafkaConsumer
+from aiokafka.consumer.fetcher import READ_COMMITTED, FetchResult
+
+from streamproc.errors import StreamprocError
+
+
+class Record(Protocol):
+    """What is used of a Kafka record."""
+
+    key: bytes | None
+    value: bytes | None
+    offset: int
+    timestamp: int
+
+
+async def start_in_bulk(consumer: AIOKafkaConsumer) -> None:
+    """Start a consumer whose `getmany` gives each partition's whole fetch, as `Record`s."""
+    await consumer.start()
+    # This reaches into aiokafka, whose version is pinned. Nothing is fetched until the next await.
+    consumer._fetcher._records = _BulkResults()
+
+
+class _BulkResults(dict[Any, Any]):
+    def __setitem__(self, partition: Any, result: Any) -> None:
+        if isinstance(result, FetchResult):
+            result._partition_records = _BulkRecords(result._partition_records)
+        super().__setitem__(partition, result)
+
+
+class _BulkRecords:
+    """Stands in for aiokafka's PartitionRecords, whose books on transactions it goes on using."""
+
+    def __init__(self, fetched: Any) -> None:
+        self.next_fetch_offset: int = fetched.next_fetch_offset
+        self._fetched = fetched
+
+    def __iter__(self) -> Iterator[Record]:
+        records: list[Record] = []
+        batches = self._fetched._records
+        while batches.has_next():
+            batch = batches.next_batch()
+            start = self.next_fetch_offset
+            if not batch.validate_crc():
+                topic, partition = self._fetched._tp
+                raise StreamprocError(
+                    f"{topic} partition {partition} is damaged at offset {start}: its checksum does not "
+                    "match. Check the broker's disk, or move the group's offset past it"
+                )
+            if not self._is_hidden(batch):
+                records += [record for record in batch if record.offset >= start]
+            self.next_fetch_offset = batch.next_offset
+        return iter(records)
+
+    def _is_hidden(self, batch: Any) -> bool:
+        """Whether a batch is a transaction's marker, or part of one that was aborted."""
+        fetched = self._fetched
+        if batch.is_transactional and fetched._isolation_level == READ_COMMITTED:
+            fetched._consume_aborted_up_to(batch.base_offset)
+            # Compaction may leave a marker's batch empty.
+            if batch.is_control_batch:
+                fetched._aborted_producers.discard(batch.producer_id)
+            elif batch.producer_id in fetched._aborted_producers:
+                return True
+        return bool(batch.is_control_batch)
