@@ -4,6 +4,7 @@ Blocks come from the C library's allocator, which already joins and reuses the g
 growing users leave behind them.
 """
 
+import mmap
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -30,6 +31,12 @@ _realloc = _from_libc("realloc", "voidptr(voidptr, int64)")
 _free = _from_libc("free", "void(voidptr)")
 _memmove = _from_libc("memmove", "voidptr(voidptr, voidptr, int64)")
 _memset = _from_libc("memset", "voidptr(voidptr, int32, int64)")
+_madvise = _from_libc("madvise", "int32(voidptr, int64, int32)")
+
+# A large automaton is read all over, and with small pages most of its time goes on looking them up.
+_LARGE_BLOCK = 4 << 20
+_HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)
+_PAGE = mmap.PAGESIZE
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -72,6 +79,8 @@ def resize_block(directory: Directory, owner: int, size: int) -> int:
         address: int = _address(_realloc(block.address, size))
         if address == 0:
             raise MemoryError
+        if size >= _LARGE_BLOCK:
+            _madvise(address - address % _PAGE, size + address % _PAGE, np.int32(_HUGE_PAGES))
         directory[0]["size"] += size - block["size"]
         block.address = address
         block["size"] = size

@@ -19,6 +19,9 @@ Pointer = Any
 Record = Any
 """A numpy record in compiled code: a view whose fields are attributes."""
 
+widen = cast(Callable[[Any], int], np.int64)
+"""A word as a signed 64-bit integer. Numba would make it unsigned, and a float once it meets a signed one."""
+
 # Counting references to arrays costs kernels 2-4x, so it is off, and kernels cannot allocate arrays.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -73,6 +76,9 @@ def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
 
 
+_integer_intrinsic: Callable[[Callable[..., Any]], Callable[..., int]] = _intrinsic
+
+
 @_intrinsic
 def pointer_to(_typing: Any, address: Any, scalar: Any) -> Any:
     """`pointer_to(address, np.uint16)`: the memory at an integer address, as items of that type."""
@@ -82,6 +88,16 @@ def pointer_to(_typing: Any, address: Any, scalar: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(result))
 
     return result(numba.types.int64, scalar), generate
+
+
+@_integer_intrinsic
+def largest_item(_typing: Any, pointer: Any) -> Any:
+    """The greatest value that the pointer's items can hold."""
+
+    def generate(context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return context.get_constant(numba.types.int64, pointer.dtype.maxval)
+
+    return numba.types.int64(pointer), generate
 
 
 def record_view(layout: Callable[[np.dtype[Any]], np.dtype[Any]]) -> Callable[[Pointer, int], Record]:
@@ -102,7 +118,7 @@ def record_view(layout: Callable[[np.dtype[Any]], np.dtype[Any]]) -> Callable[[P
     return _intrinsic(view)
 
 
-@_intrinsic
+@_integer_intrinsic
 def bit_length(_typing: Any, _value: Any) -> Any:
     """`int.bit_length` of a non-negative number."""
 

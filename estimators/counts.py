@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from estimators.compiled import Pointer, Record, inlined, part, record_view
+from estimators.compiled import Pointer, Record, inlined, part, record_view, widen
 from estimators.heap import (
     WORDS_PER_ENTRY,
     allocate,
@@ -31,19 +31,19 @@ def new_numbering(heap: Pointer) -> int:
 def number_pair(heap: Pointer, numbering: int, first: int, second: int, keep: bool) -> int:
     """The pair's symbol. A new pair gets the next one, which is remembered only if `keep`."""
     header = _numbering(heap, numbering)
-    inner = find(heap, np.int64(header.tables), first)
-    table = np.int64(heap[inner]) if inner else 0
+    inner = find(heap, widen(header.tables), first)
+    table = widen(heap[inner]) if inner else 0
     found = find(heap, table, second)
     if found:
-        return int(np.int64(heap[found]) - 1)
-    symbol = int(np.int64(header.size))
+        return widen(heap[found]) - 1
+    symbol = widen(header.size)
     if keep:
         header.size = symbol + 1
         table = insert(heap, table, second, symbol + 1)
         if inner:
             heap[inner] = table
         else:
-            header.tables = insert(heap, np.int64(header.tables), first, table)
+            header.tables = insert(heap, widen(header.tables), first, table)
     return symbol
 
 
@@ -68,7 +68,7 @@ def read_counts(heap: Pointer, counts: int, appended: int, tally: Record) -> Non
     """Fill in a tally from counts, with `appended` counted too unless it is NOTHING. Takes O(distinct)."""
     slots = table_slots(heap, counts)
     is_new = appended != NOTHING and find(heap, counts, appended) == 0
-    n = np.int64(appended != NOTHING)
+    n = widen(appended != NOTHING)
     for slot in range(slots):
         n += value_in(heap, counts, slot)
     distinct = table_entries(heap, counts) + is_new

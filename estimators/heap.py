@@ -4,9 +4,7 @@ Everything is named by its offset, so a heap can be moved or copied whole. Offse
 checks for room: whoever owns the heap sizes it for the worst case, from the WORDS_* bounds.
 """
 
-import numpy as np
-
-from estimators.compiled import Pointer, bit_length, inlined, part
+from estimators.compiled import Pointer, bit_length, inlined, part, widen
 
 _TOP = 0
 _FREE_TABLES = 1
@@ -15,9 +13,9 @@ FIRST_OFFSET = _FREE_TABLES + _REUSED_SIZES
 """What the first allocation returns."""
 
 WORDS_PER_ENTRY = 11
-"""A table has under 8/3 slots of two words an entry, and the tables it outgrew are together no larger."""
+"""A table has under 5/2 slots of two words an entry, and the tables it outgrew are together no larger."""
 
-# A table is its count of entries, followed by a power of two of (key, value) slots. Value 0 marks an empty one.
+# A table is its count of entries, then a power of two of (key, value) slots. Value 0 marks an empty one.
 _FIRST_KEY = 1
 _FIRST_VALUE = 2
 _SLOT_WORDS = 2
@@ -34,14 +32,21 @@ def clear_heap(heap: Pointer) -> None:
 @inlined
 def words_used(heap: Pointer) -> int:
     """The heap's length."""
-    return int(np.int64(heap[_TOP]))
+    return widen(heap[_TOP])
 
 
 @inlined
-def allocate(heap: Pointer, words: int) -> int:
-    """The offset of `words` new words, all zero."""
+def reserve(heap: Pointer, words: int) -> int:
+    """The offset of `words` new words, with whatever was there."""
     offset = words_used(heap)
     heap[_TOP] = offset + words
+    return offset
+
+
+@part
+def allocate(heap: Pointer, words: int) -> int:
+    """The offset of `words` new words, all zero."""
+    offset = reserve(heap, words)
     for index in range(offset, offset + words):
         heap[index] = 0
     return offset
@@ -49,14 +54,14 @@ def allocate(heap: Pointer, words: int) -> int:
 
 @inlined
 def _size_class(entries: int) -> int:
-    """Log2 of the slots for so many entries. Up to four fill their table; more leave a quarter empty."""
-    return int(bit_length(entries - 1 + (entries // 3 if entries > 4 else 0)))
+    """Log2 of the slots for so many entries. Up to two fill their table; more leave about a fifth."""
+    return bit_length(entries - 1 + (entries >> 2))
 
 
 @inlined
 def table_entries(heap: Pointer, table: int) -> int:
     """How many keys a table holds."""
-    return int(np.int64(heap[table])) if table else 0
+    return widen(heap[table]) if table else 0
 
 
 @inlined
@@ -68,13 +73,13 @@ def table_slots(heap: Pointer, table: int) -> int:
 @inlined
 def key_in(heap: Pointer, table: int, slot: int) -> int:
     """The key in a slot that is not empty."""
-    return int(np.int64(heap[table + _FIRST_KEY + _SLOT_WORDS * slot]))
+    return widen(heap[table + _FIRST_KEY + _SLOT_WORDS * slot])
 
 
 @inlined
 def value_in(heap: Pointer, table: int, slot: int) -> int:
     """The value in a slot; 0 if it is empty."""
-    return int(np.int64(heap[table + _FIRST_VALUE + _SLOT_WORDS * slot]))
+    return widen(heap[table + _FIRST_VALUE + _SLOT_WORDS * slot])
 
 
 @inlined
@@ -109,11 +114,10 @@ def _place(heap: Pointer, table: int, slots: int, key: int, value: int) -> None:
 def _reserve_table(heap: Pointer, size_class: int) -> int:
     """Room for a table, with whatever was there. The first word of a free table links to the next."""
     if size_class < _REUSED_SIZES and heap[_FREE_TABLES + size_class]:
-        table = int(np.int64(heap[_FREE_TABLES + size_class]))
+        table = widen(heap[_FREE_TABLES + size_class])
         heap[_FREE_TABLES + size_class] = heap[table]
     else:
-        table = words_used(heap)
-        heap[_TOP] = table + _FIRST_KEY + (_SLOT_WORDS << size_class)
+        table = reserve(heap, _FIRST_KEY + (_SLOT_WORDS << size_class))
     return table
 
 

@@ -215,7 +215,7 @@ def _given_context(index: int, name: str) -> list[Measure]:
         ),
         Measure(
             f"n_{name}",
-            f"Observations behind the figures given {name}: the length-weighted mean length of its sub-sequences.",
+            f"Observations behind the figures given {name}: its sub-sequences' length-weighted mean length.",
             lambda v: tally(v, VALUES)["squared_counts"] / v["n"],
             counts,
         ),

@@ -20,7 +20,7 @@ _BUFFERED = 8192
 
 
 class Profile(SimpleNamespace):
-    """A sequence's measures, as attributes; None where one is undefined. `vars(profile)` is a dict of them."""
+    """A sequence's measures, as attributes; None where one is undefined. `vars(profile)` gives a dict."""
 
 
 def entropy(sequence: Symbols, convention: str = "thesis") -> float:

@@ -12,7 +12,7 @@ from estimators.automaton import (
     new_automaton,
     read_automaton,
 )
-from estimators.compiled import Pointer, Record, inlined, part, record_view
+from estimators.compiled import Pointer, Record, inlined, part, record_view, widen
 from estimators.counts import (
     NUMBERING_WORDS,
     WORDS_PER_NUMBER,
@@ -60,7 +60,7 @@ def _context_of(heap: Pointer, track: int, index: int) -> Record:
 @inlined
 def automaton_of(heap: Pointer, track: int) -> int:
     """The automaton of the task's own sequence."""
-    return int(np.int64(_track(heap, track).places))
+    return widen(_track(heap, track).places)
 
 
 @part
@@ -80,37 +80,30 @@ def new_track(heap: Pointer, plan: Record) -> int:
     return track
 
 
-@inlined
-def learn(heap: Pointer, track: int, plan: Record, symbol: int, values: Pointer) -> None:
-    """Append an observation, whose contexts have `values`."""
-    extend(heap, automaton_of(heap, track), symbol)
-    if plan.needs:
-        _learn_optional(heap, track, plan, symbol, values)
-
-
 @part
-def _learn_optional(heap: Pointer, track: int, plan: Record, symbol: int, values: Pointer) -> None:
+def learn_optional(heap: Pointer, track: int, plan: Record, symbol: int, values: Pointer) -> None:
+    """Keep the rest in step, once the task's automaton has taken an observation with these `values`."""
     header = _track(heap, track)
     if plan.needs & _COUNTS:
-        header.visits = count(heap, np.int64(header.visits), symbol)
+        header.visits = count(heap, widen(header.visits), symbol)
     if plan.needs & _ROUTINE and longest_repeat(heap, automaton_of(heap, track), NOTHING)[0]:
-        extend(heap, np.int64(header.routine), symbol)
+        extend(heap, widen(header.routine), symbol)
     for index in range(plan.contexts):
         context = _context_of(heap, track, index)
-        value, pair = _number(heap, context, symbol, np.int64(values[index]), True)
+        value, pair = _number(heap, context, symbol, widen(values[index]), True)
         if plan.needs & _CONTEXT_COUNTS:
-            context.value_counts = count(heap, np.int64(context.value_counts), value)
-            context.pair_counts = count(heap, np.int64(context.pair_counts), pair)
+            context.value_counts = count(heap, widen(context.value_counts), value)
+            context.pair_counts = count(heap, widen(context.pair_counts), pair)
         if plan.needs & _MERGING:
-            extend(heap, np.int64(context.values), value)
-            extend(heap, np.int64(context.pairs), pair)
+            extend(heap, widen(context.values), value)
+            extend(heap, widen(context.pairs), pair)
         if plan.needs & _SPLITTING:
-            found = find(heap, np.int64(context.split), value)
+            found = find(heap, widen(context.split), value)
             if found:
-                automaton = np.int64(heap[found])
+                automaton = widen(heap[found])
             else:
                 automaton = new_automaton(heap)
-                context.split = insert(heap, np.int64(context.split), value, automaton)
+                context.split = insert(heap, widen(context.split), value, automaton)
             extend(heap, automaton, symbol)
 
 
@@ -119,8 +112,8 @@ def _number(heap: Pointer, context: Record, symbol: int, given: int, keep: bool)
     """The symbols of a context's value, and of its pair with the place."""
     if symbol == NOTHING:
         return NOTHING, NOTHING
-    value = number_value(heap, np.int64(context.value_numbers), given, keep)
-    return value, number_pair(heap, np.int64(context.pair_numbers), value, symbol, keep)
+    value = number_value(heap, widen(context.value_numbers), given, keep)
+    return value, number_pair(heap, widen(context.pair_numbers), value, symbol, keep)
 
 
 @part
@@ -132,24 +125,24 @@ def read_track(
     places = automaton_of(heap, track)
     read_automaton(heap, places, symbol, plan.convention, tallies[PLACES])
     if plan.needs & _COUNTS:
-        read_counts(heap, np.int64(header.visits), symbol, tallies[PLACES])
+        read_counts(heap, widen(header.visits), symbol, tallies[PLACES])
     if plan.needs & _SUCCESSORS:
         tallies[PLACES].most_successors = most_successors(heap, places, symbol)
     if plan.needs & _ROUTINE:
         revisit = symbol if longest_repeat(heap, places, symbol)[0] else NOTHING
-        read_automaton(heap, np.int64(header.routine), revisit, plan.convention, tallies[ROUTINE])
+        read_automaton(heap, widen(header.routine), revisit, plan.convention, tallies[ROUTINE])
     for index in range(plan.contexts):
         context = _context_of(heap, track, index)
         first = FIRST_CONTEXT + index * PER_CONTEXT
-        value, pair = _number(heap, context, symbol, np.int64(values[index]), False)
+        value, pair = _number(heap, context, symbol, widen(values[index]), False)
         if plan.needs & _CONTEXT_COUNTS:
-            read_counts(heap, np.int64(context.value_counts), value, tallies[first + VALUES])
-            read_counts(heap, np.int64(context.pair_counts), pair, tallies[first + PAIRS])
+            read_counts(heap, widen(context.value_counts), value, tallies[first + VALUES])
+            read_counts(heap, widen(context.pair_counts), pair, tallies[first + PAIRS])
         if plan.needs & _MERGING:
-            read_automaton(heap, np.int64(context.values), value, plan.convention, tallies[first + VALUES])
-            read_automaton(heap, np.int64(context.pairs), pair, plan.convention, tallies[first + PAIRS])
+            read_automaton(heap, widen(context.values), value, plan.convention, tallies[first + VALUES])
+            read_automaton(heap, widen(context.pairs), pair, plan.convention, tallies[first + PAIRS])
         if plan.needs & _SPLITTING:
-            split, tally = np.int64(context.split), tallies[first + SPLIT]
+            split, tally = widen(context.split), tallies[first + SPLIT]
             # A value seen for the first time adds a sub-sequence of one, whose entropy is 0.
             weighted = 0.0
             for slot in range(table_slots(heap, split)):

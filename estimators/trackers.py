@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.automaton import CONVENTIONS, longest_repeat
+from estimators.automaton import CONVENTIONS, extend_inline, longest_repeat
 from estimators.blocks import Blocks, Directory, block_address, block_size, copy_bytes, resize_block
-from estimators.compiled import Pointer, Record, inlined, kernel, part, pointer_to, record_view
+from estimators.compiled import Pointer, Record, inlined, kernel, part, pointer_to, record_view, widen
 from estimators.counts import NUMBERING_WORDS, WORDS_PER_NUMBER, new_numbering, number_value
 from estimators.heap import FIRST_OFFSET, allocate, clear_heap, words_used
 from estimators.runs import NEXT_CELL, NOTHING, TASKS, Runs, Steps
 from estimators.tallies import FIRST_CONTEXT, PER_CONTEXT, PLAN, TALLY, Need
-from estimators.track import automaton_of, learn, new_track, read_track, track_words
+from estimators.track import automaton_of, learn_optional, new_track, read_track, track_words
 
 _USER_FIELDS = ("learned", "newest", "place_numbers", *TASKS)
 _USER_WORDS = len(_USER_FIELDS)
@@ -61,7 +61,7 @@ class Trackers:
         Without `keep`, an owner's state is forgotten once another owner's run begins.
         """
         count = len(runs.cell) if with_steps else 0
-        steps = Steps(np.empty(count, np.int32), *np.empty((2, count, len(TASKS)), np.int32))
+        steps = Steps(np.empty(len(runs.cell), np.int32), *np.empty((2, count, len(TASKS)), np.int32))
         tallies = np.zeros((len(runs.owner), len(TASKS), self._sequences), TALLY)
         directory = self.blocks.directory(int(runs.owner.max(initial=0)) + 1 if keep else 0)
         memory = (directory, self._workbench.directory(1), keep, self._empty_words, self._words_each)
@@ -93,7 +93,7 @@ def _advance(
         learned = used = 0
         if not runs.fresh[chosen[first]]:
             heap = pointer_to(block_address(directory, owner), word.dtype)
-            learned, used = np.int64(_user(heap, FIRST_OFFSET).learned), words_used(heap) * word.itemsize
+            learned, used = widen(_user(heap, FIRST_OFFSET).learned), words_used(heap) * word.itemsize
         end, longest, reading_only = first, 0, True
         while end < len(chosen) and runs.owner[chosen[end]] == owner:
             run = chosen[end]
@@ -134,7 +134,7 @@ def _reserve(directory: Directory, owner: int, size: int) -> int:
 @inlined
 def _track_of(heap: Pointer, task: int) -> int:
     user = _user(heap, FIRST_OFFSET)
-    return int(np.int64(user.next_cell if task == NEXT_CELL else user.next_place))
+    return widen(user.next_cell if task == NEXT_CELL else user.next_place)
 
 
 @inlined
@@ -151,25 +151,37 @@ def _run(heap: Pointer, plan: Record, runs: Runs, run: int, tallies: NDArray[np.
             else:
                 user.next_place = track
 
-    newest = runs.bounds[run + 1] - 1
-    for index in range(runs.bounds[run], newest + 1):
-        settled = index < newest
-        symbol = number_value(heap, np.int64(user.place_numbers), np.int64(runs.cell[index]), settled)
-        stays = user.learned > 0 and user.newest == symbol
-        values = pointer_to(np.int64(runs.context.ctypes.data) + index * runs.context.strides[0], np.int32)
-        for task in range(plan.first_task, plan.end_task):
-            track = _track_of(heap, task)
-            pending = NOTHING if stays and task != NEXT_CELL else symbol
-            if not settled:
-                read_track(heap, track, plan, pending, values, tallies[run, task])
+    start, newest = runs.bounds[run], runs.bounds[run + 1] - 1
+    symbol = NOTHING
+    for index in range(start, newest + 1):
+        if index == start or runs.cell[index] != runs.cell[index - 1]:
+            symbol = number_value(heap, widen(user.place_numbers), widen(runs.cell[index]), index < newest)
+        steps.symbol[index] = symbol
+
+    for task in range(plan.first_task, plan.end_task):
+        track = _track_of(heap, task)
+        automaton = automaton_of(heap, track)
+        # A symbol equal to this one is a stay, which the next-place task passes over.
+        skipped = widen(user.newest) if user.learned and task != NEXT_CELL else NOTHING
+        for index in range(start, newest + 1):
+            symbol = widen(steps.symbol[index])
+            pending = NOTHING if symbol == skipped else symbol
+            if index == newest:
+                read_track(heap, track, plan, pending, _values(runs, index), tallies[run, task])
             elif pending != NOTHING:
-                learn(heap, track, plan, pending, values)
-                pending = NOTHING
-            if len(steps.symbol):
-                length, follower = longest_repeat(heap, automaton_of(heap, track), pending)
-                steps.symbol[index] = symbol
+                extend_inline(heap, automaton, symbol)
+                if plan.needs:
+                    learn_optional(heap, track, plan, symbol, _values(runs, index))
+                pending, skipped = NOTHING, NOTHING if task == NEXT_CELL else symbol
+            if len(steps.follower):
+                length, follower = longest_repeat(heap, automaton, pending)
                 steps.repeat_length[index, task] = length
                 steps.follower[index, task] = follower
-        if settled:
-            user.learned += 1
-            user.newest = symbol
+    if newest > start:
+        user.learned += newest - start
+        user.newest = steps.symbol[newest - 1]
+
+
+@inlined
+def _values(runs: Runs, index: int) -> Pointer:
+    return pointer_to(widen(runs.context.ctypes.data) + index * runs.context.strides[0], np.int32)

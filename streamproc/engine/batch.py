@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from streamproc.events import Events
 
 MARKER_BYTES = 16
+Erasures = Mapping[bytes, int]
+"""For a user's `marker`, the event time up to which nothing of theirs may be kept."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +21,7 @@ class Batch:
     events: Events = field(default_factory=Events.of)
     arrived: int | NDArray[np.int64] = 0
     """Wall time in microseconds, for the whole batch or for each of `events.user.names`."""
-    erasures: Mapping[bytes, int] = field(default_factory=dict)
-    """For a user's `marker`, the event time up to which nothing of theirs may be kept."""
+    erasures: Erasures = field(default_factory=dict)
 
 
 def marker(user: str, key: bytes) -> bytes:

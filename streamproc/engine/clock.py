@@ -16,7 +16,7 @@ _STRIDE = 4 * DAY // SECOND
 
 @cache
 def utc_offsets(zone_name: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """`(starts, offsets)` in microseconds: local time is `offsets[i]` ahead from `starts[i]` to `starts[i + 1]`.
+    """`(starts, offsets)` in microseconds: from `starts[i]` on, local time is `offsets[i]` ahead.
 
     Changes from 1902 to 2105 are listed.
     """

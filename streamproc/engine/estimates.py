@@ -43,6 +43,8 @@ class Estimates:
     coverage: NDArray[np.float64]
     cell: NDArray[np.object_]
     tallies: NDArray[np.void]
+    unfamiliar: NDArray[np.float64] | None
+    """The share of the last few days spent at places new to the window. None outside the service."""
     forecasts: Forecasts | None
     top_places: NDArray[np.object_] | None
     """The names of `forecasts.cell`, shaped (users, tasks, places); None where there is no place."""
@@ -58,7 +60,7 @@ class Estimates:
         return self.as_of + (self.settings.valid_for or (2 * slot if slot else HOUR))
 
     def column(self, task: str, name: str) -> Column:
-        """A field under a task. The default measures and the gate's fields are there even if not published."""
+        """A field under a task. Default measures and the gate's fields are there even if not published."""
         index = TASKS.index(task)
         if task not in self._values:
             self._values[task] = Values(self.tallies[:, index], task, self.measures)

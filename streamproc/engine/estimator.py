@@ -12,6 +12,7 @@ from estimators.trackers import Trackers
 from streamproc.engine.estimates import Estimates, names_of
 from streamproc.engine.fields import FORECAST_FIELDS, task_fields
 from streamproc.engine.observations import Observer
+from streamproc.engine.unfamiliar import Unfamiliarity
 from streamproc.settings import Settings
 
 
@@ -35,12 +36,13 @@ class Estimator:
         self._keep = keep
         self._fields = task_fields(settings)
         self._measures = all_measures(settings.context)
-        forecasts = always_forecast or not set(FORECAST_FIELDS).isdisjoint(self._fields)
+        forecasts = keep or always_forecast or not set(FORECAST_FIELDS).isdisjoint(self._fields)
         needs = needs_of(self._measures[each.name] for each in self._fields if each.name in self._measures)
         # The predictor reads both tasks' automata.
         tasks = TASKS if forecasts else settings.tasks
         self.trackers = Trackers(tasks, needs, len(settings.context), settings.convention)
         self._predictors = Predictors(settings.slot) if forecasts else None
+        self._unfamiliarity = Unfamiliarity() if keep else None
         self._blocks = [self.trackers.blocks, *([self._predictors.blocks] if self._predictors else [])]
 
     @property
@@ -78,6 +80,7 @@ class Estimator:
             coverage=subjects.observations / slots,
             cell=cell_names[runs.cell[newest]],
             tallies=tallies,
+            unfamiliar=self._unfamiliarity.advance(runs, steps) if self._unfamiliarity else None,
             forecasts=forecasts,
             top_places=None if forecasts is None else names_of(forecasts.cell, cell_names),
         )

@@ -1,4 +1,4 @@
-"""The fields of an estimate. Its JSON type, its schema, a table's columns and the reference follow from them."""
+"""The fields of an estimate. Its JSON type, its schema, a table's columns and the docs follow from them."""
 
 from dataclasses import dataclass
 from datetime import datetime

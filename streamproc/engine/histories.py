@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from estimators.blocks import Item
 from estimators.compiled import kernel
 from streamproc.engine.estimates import Estimates
 from streamproc.engine.estimator import Estimator, Subjects
@@ -36,7 +37,7 @@ class Sequences:
 
 
 class Histories:
-    """Events grouped by user. Each method yields chunks of whole users, in the order of `events.user.names`."""
+    """Events grouped by user. Methods yield chunks of whole users, in the order of `events.user.names`."""
 
     def __init__(self, events: Events, settings: Settings) -> None:
         self._events = events
@@ -48,9 +49,8 @@ class Histories:
         self._bounds = bounds_of(counts[self._users])
         self._time, self._labels = events.time, [column.codes for column in self._columns]
         if not grouped:
-            self._time, *self._labels = (
-                self._group(column, counts) for column in (self._time, *self._labels)
-            )
+            self._time = self._group(self._time, counts)
+            self._labels = [self._group(column, counts) for column in self._labels]
 
     def __len__(self) -> int:
         """How many users there are."""
@@ -68,7 +68,7 @@ class Histories:
         """Whole histories, and for each observation in them, the estimate when it was the newest."""
         return self._map(self._stepwise, _STEPS_PER_CHUNK)
 
-    def _group(self, column: NDArray[np.integer], counts: NDArray[np.int64]) -> NDArray[np.integer]:
+    def _group(self, column: NDArray[Item], counts: NDArray[np.int64]) -> NDArray[Item]:
         grouped = np.empty_like(column)
         _scatter(self._events.user.codes, bounds_of(counts), column, grouped)
         return grouped
@@ -166,8 +166,8 @@ def _count(users: NDArray[np.int32], counts: NDArray[np.int64]) -> bool:
 def _scatter(
     users: NDArray[np.int32],
     cursors: NDArray[np.int64],
-    column: NDArray[np.integer],
-    grouped: NDArray[np.integer],
+    column: NDArray[Item],
+    grouped: NDArray[Item],
 ) -> None:
     for row in range(len(users)):
         grouped[cursors[users[row]]] = column[row]

@@ -3,7 +3,7 @@
 Applying a batch only appends to logs. Automata catch up, or are rebuilt, when an estimate is asked for.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.blocks import grown
-from streamproc.engine.batch import Batch
+from streamproc.engine.batch import Batch, Erasures
 from streamproc.engine.budget import Budget
 from streamproc.engine.estimates import Estimates
 from streamproc.engine.estimator import Estimator, Subjects
@@ -52,7 +52,9 @@ class Engine:
         self.evictions = 0
         self.erased_rows = 0
         """How many events erasure markers have removed or kept out."""
-        self._estimator = Estimator(settings, keep=True, always_forecast=True)
+        self.on_estimates: Callable[[Estimates], None] | None = None
+        """Sees what `estimates` gives, which holds outcomes that `publish` will not give again."""
+        self._estimator = Estimator(settings, keep=True)
         # Late events can take a log past the limit until it is next settled.
         if 2 * settings.max_observations > (most := self._estimator.trackers.most_observations(wide=True)):
             raise StreamprocError(f"with these measures, --max-observations can be at most {most // 2}")
@@ -148,7 +150,10 @@ class Engine:
     def estimates(self, users: Sequence[str]) -> Estimates:
         """The current estimates of those of `users` who are known, once each, in the order given."""
         numbers = self._roster.names.find(np.fromiter(dict.fromkeys(users), object))
-        return self._estimate(numbers[numbers != UNKNOWN], publishing=False)
+        estimates = self._estimate(numbers[numbers != UNKNOWN], publishing=False)
+        if self.on_estimates:
+            self.on_estimates(estimates)
+        return estimates
 
     def trail(self, user: str) -> Trail | None:
         """A user's window, if the user is known."""
@@ -173,7 +178,7 @@ class Engine:
         self._queue.push(returned[returned != UNKNOWN])
         return list(dropped)
 
-    def covering(self, erasures: Mapping[bytes, int]) -> dict[bytes, int]:
+    def covering(self, erasures: Erasures) -> Erasures:
         """`erasures`, each reaching at least to its user's newest event."""
         covered = dict(erasures)
         users, markers = self._roster.marked(erasures)
@@ -183,7 +188,7 @@ class Engine:
         return covered
 
     def snapshot(self, max_rows: int) -> Iterator[Batch]:
-        """Batches that hold all that this engine held when the first was asked for, less what has gone since."""
+        """Batches of all that this engine held when the first was asked for, less what has gone since."""
         users = self._roster.names.in_use()
         erasures = iter(list(self._roster.erasures.items()))
         while markers := dict(islice(erasures, max(1, max_rows // 8))):
@@ -285,7 +290,7 @@ class Engine:
             # Evicting a little more than is needed keeps this scan rare.
             self._evict(holders[: int(len(holders) * (excess / derived + 0.01)) + 1])
 
-    def _erase(self, erasures: Mapping[bytes, int], revision: int) -> None:
+    def _erase(self, erasures: Erasures, revision: int) -> None:
         known = self._roster.erasures
         newer = {marker: until for marker, until in erasures.items() if until > known.get(marker, EARLIEST)}
         known |= newer

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.blocks import Blocks, Directory, block_address, block_size, grown, resize_block
-from estimators.compiled import Pointer, Record, inlined, kernel, part, pointer_to
+from estimators.compiled import Pointer, Record, inlined, kernel, part, pointer_to, widen
 from streamproc.engine.rows import Rows
 from streamproc.engine.slots import EARLIEST, Timing, carried_slots, slot_start, window_start
 
@@ -70,7 +70,9 @@ class Logs:
 
     def unread_rows(self, users: NDArray[np.int64]) -> NDArray[np.int64]:
         """How many rows `read` gives from `resume` on."""
-        return (self.heads["rows"][users] - self.heads["resume_rows"][users]).astype(np.int64)
+        rows: NDArray[np.int64] = self.heads["rows"][users].astype(np.int64)
+        rows -= self.heads["resume_rows"][users]
+        return rows
 
     def read(self, users: NDArray[np.int64], whole: bool) -> Rows:
         """The rows of `users`: all, or those from `resume` on."""
@@ -102,15 +104,15 @@ def _put(log: Pointer, offset: int, value: int) -> int:
 def _get(log: Pointer, offset: int) -> tuple[int, int]:
     value = shift = 0
     while log[offset] >= 0x80:
-        value |= (np.int64(log[offset]) & 0x7F) << shift
+        value |= (widen(log[offset]) & 0x7F) << shift
         shift += 7
         offset += 1
-    return value | np.int64(log[offset]) << shift, offset + 1
+    return value | widen(log[offset]) << shift, offset + 1
 
 
 @inlined
 def _pack_step(step: int) -> int:
-    """A step in time as a non-negative number: its size in the coarsest unit that fits, its sign, the unit."""
+    """A step in time as a natural number: its size in the coarsest unit that fits, its sign, the unit."""
     size, unit = abs(step), _MICROSECONDS
     if size % 1_000_000 == 0:
         size, unit = size // 1_000_000, _SECONDS
@@ -140,9 +142,9 @@ def _add_row(
     if longest > block_size(directory, user):
         address = _make_room(directory, user, longest)
     log = pointer_to(address, np.uint8)
-    offset = _put(log, np.int64(head.length), _pack_step(time - head.last_time))
+    offset = _put(log, widen(head.length), _pack_step(time - head.last_time))
     for column in range(labels.shape[1]):
-        offset = _put(log, offset, np.int64(labels[row, column]))
+        offset = _put(log, offset, widen(labels[row, column]))
     head.length = offset
     head.last_time = time
     head.rows += 1
@@ -191,7 +193,7 @@ def _read(
     for index in range(len(users)):
         head = heads[users[index]]
         log = pointer_to(block_address(directory, users[index]), np.uint8)
-        offset, time = (0, 0) if whole else (np.int64(head.resume), head.resume_time)
+        offset, time = (0, 0) if whole else (widen(head.resume), head.resume_time)
         for row in range(rows.bounds[index], rows.bounds[index + 1]):
             step, offset = _get(log, offset)
             time += _unpack_step(step)
@@ -223,4 +225,4 @@ def _write(
         head.settled_rows = head.rows
         head.observations = max(head.observations, head.rows)
         if block_size(directory, user) > 2 * head.length + 256:
-            _make_room(directory, user, np.int64(head.length))
+            _make_room(directory, user, widen(head.length))

@@ -9,7 +9,14 @@ from estimators.compiled import kernel
 from estimators.runs import Runs
 from streamproc.engine.clock import utc_offsets
 from streamproc.engine.rows import CELL, Rows, bounds_of
-from streamproc.engine.slots import Timing, carried_slots, slot_start, timing_of, window_start
+from streamproc.engine.slots import (
+    Timing,
+    carried_slots,
+    slot_start,
+    slot_start_after,
+    timing_of,
+    window_start,
+)
 from streamproc.settings import Settings
 from streamproc.settings.values import DAY, HOUR, SECOND
 
@@ -39,12 +46,13 @@ class Observations(NamedTuple):
     ) -> Runs:
         """Runs that each hold the observations from one of `starts` up to one of `ends`."""
         bounds = bounds_of(ends - starts)
-        columns = (self.cell, self.time, self.clock, self.context)
         if bounds[-1] == len(self.cell) and (starts == bounds[:-1]).all():
-            return Runs(owner, fresh, wide, replayed, bounds, *columns)
+            return Runs(owner, fresh, wide, replayed, bounds, self.cell, self.time, self.clock, self.context)
         chosen = np.repeat(starts - bounds[:-1], ends - starts) + np.arange(bounds[-1])
-        cell, time, clock, context = (column.take(chosen, axis=0) for column in columns)
-        return Runs(owner, fresh, wide, replayed, bounds, cell, time, clock, context)
+        cell, time, clock = self.cell[chosen], self.time[chosen], self.clock[chosen]
+        return Runs(
+            owner, fresh, wide, replayed, bounds, cell, time, clock, self.context.take(chosen, axis=0)
+        )
 
 
 class Observer:
@@ -106,11 +114,11 @@ def _observe(
 ) -> None:
     timing = timings[0]
     period_starts, offsets = zone
-    period = index = 0
+    period = index = slot = 0
     for user in range(len(rows.bounds) - 1):
         end = rows.bounds[user + 1]
         for row in range(rows.bounds[user], end):
-            slot = slot_start(timing, rows.time[row])
+            slot = slot_start_after(timing, slot - timing.slot, rows.time[row])
             carried = 0
             if timing.carry and row + 1 < end:
                 carried = carried_slots(timing, slot, slot_start(timing, rows.time[row + 1]))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.compiled import allocating_kernel, inlined, kernel
-from streamproc.engine.slots import Timing, slot_start, window_start
+from streamproc.engine.slots import Timing, slot_start, slot_start_after, window_start
 
 CELL = 0
 """The column of `labels` that holds the cell. Context columns follow it."""
@@ -118,12 +118,12 @@ def _move(rows: Rows, source: int, target: int) -> None:
 def _keep_latest(rows: Rows, timings: Timing, every_timestamp: bool) -> None:
     timing = timings[0]
     bounds, time, _ = rows
-    kept = start = 0
+    kept = start = slot = 0
     for user in range(len(bounds) - 1):
         end = bounds[user + 1]
         earliest = window_start(timing, slot_start(timing, time[end - 1])) if end > start else 0
         for row in range(start, end):
-            slot = slot_start(timing, time[row])
+            slot = slot_start_after(timing, slot, time[row])
             beaten_before = time[row] + 1 if every_timestamp else slot + timing.slot
             if slot >= earliest and (row + 1 == end or time[row + 1] >= beaten_before):
                 if row != kept:

@@ -28,6 +28,13 @@ def slot_start(timing: Record, time: int) -> int:
 
 
 @inlined
+def slot_start_after(timing: Record, earlier_slot: int, time: int) -> int:
+    """`slot_start`, without its division where `time` is in the slot that follows `earlier_slot`."""
+    following: int = earlier_slot + timing.slot
+    return following if following <= time < following + timing.slot else slot_start(timing, time)
+
+
+@inlined
 def window_start(timing: Record, newest_slot: int) -> int:
     """Where the window starts for a user whose newest slot starts at `newest_slot`."""
     if timing.window == 0:

@@ -14,9 +14,7 @@ from streamproc.settings import Settings
 
 def warm_up(settings: Settings) -> None:
     """Takes some tens of seconds the first time, and under a second once the code is cached."""
-    long_enough = (
-        Estimator(settings, keep=True, always_forecast=True).trackers.most_observations(wide=False) + 1
-    )
+    long_enough = Estimator(settings, keep=True).trackers.most_observations(wide=False) + 1
     slot = settings.slot or 1
     roomy = replace(
         settings, window=slot * long_enough, hop=None, max_users=1, max_observations=2 * long_enough
