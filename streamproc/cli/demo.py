@@ -1,0 +1,136 @@
+"""`streamproc demo`: the embedded service on a throwaway folder, fed by an invented population over HTTP."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamproc.cli.options import with_settings
+from streamproc.cli.parsed import only, parsed_option
+from streamproc.settings import Settings
+from streamproc.settings.measuring import SERVICE_WINDOW
+from streamproc.settings.values import DAY, HOUR, SECOND, duration, whole
+
+if TYPE_CHECKING:
+    import aiohttp
+
+_PERIOD = 180 * DAY
+_HOURS_AT_ONCE = 12 * DAY // HOUR
+_SECONDS_AN_HOUR = 0.5
+# Not a divisor of 24, so that the lines go round the clock.
+_HOURS_A_LINE = 5
+_LINES_A_HEADING = 20
+_FOLLOWED = "u1"
+_BAD_RECORDS = (
+    b'{"user": "u2", "time": "yesterday", "cell": "r1c1"}\n',
+    b'{"user": "u3", "time": 1736121600}\n',
+    b'{"user": "u4", "time": 1736121600, "lat": 0, "lon": 0}\n',
+    b'{"user": "u5", "ti\n',
+    b'{"user": "u6", "cell": "r1c1"}\n',
+)
+_HOURS_A_BAD_RECORD = 7
+_LINE = "{:<16} {:>6} {:>6} {:>5} {:>7}  |  {:<9} {:>7} {:>6}  {:<9} {:>5}  {}"
+_HEADING = f"{'':<17}{'everyone':<29}|  {_FOLLOWED}\n" + _LINE.format(
+    "event time (UTC)", "users", "Π_max", "act", "changed", "at", "entropy", "Π_max", "next", "sure", "gate"
+)
+
+
+@click.command()
+@parsed_option("--users", "2000", whole(1, 100_000), "N", "How many people to invent.")
+@parsed_option("--stop-after", None, duration, "DURATION", "Stop after running this long; else at Ctrl-C.")
+@with_settings(only("port"))
+def demo(settings: Settings, users: int, stop_after: int | None) -> None:
+    """See it work: serve the dashboard, with an invented population streaming in.
+
+    Some people are like clockwork and some erratic, and each day a few move house and change job.
+    Nothing is kept afterwards.
+    """
+    click.echo("Starting. The first run compiles its kernels, which can take a minute.", err=True)
+    from streamproc.engine import warm_up
+    from streamproc.service.embedded import Embedded
+    from streamproc.web.server import serve
+
+    # The events lie months in the past, where the gate would hold on all of them as stale.
+    settings = settings.changed(
+        window=SERVICE_WINDOW, valid_for="365d", publish_every="1s", log_level="warning"
+    )
+    # While the service itself compiles, a signal ends it at once, which would leave the folder behind.
+    warm_up(settings)
+    hours = _hours(users)
+
+    async def accompany(_: object, url: str) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(stop_after and stop_after / SECOND):
+                await _stream(url, hours)
+
+    with TemporaryDirectory(prefix="streamproc-demo-") as folder:
+        serve(settings.changed(state_dir=folder), Embedded, accompany)
+
+
+def _hours(users: int) -> Iterator[bytes]:
+    """Each hour's events as JSON Lines, with a bad record now and then."""
+    from streamproc.analysis.generate import Population
+
+    population = Population(
+        users=users,
+        duration=_PERIOD,
+        end=time.time_ns() // 1000 // HOUR * HOUR,
+        changing=0.8,
+        changes_between=(0.04, 1),
+    )
+    frames = (hour for frame in population.frames() for hour in frame.iter_slices(users))
+    for number, frame in enumerate(frames):
+        bad = b"" if number % _HOURS_A_BAD_RECORD else _BAD_RECORDS[number % len(_BAD_RECORDS)]
+        yield frame.write_ndjson().encode() + bad
+
+
+async def _stream(url: str, hours: Iterator[bytes]) -> None:
+    import aiohttp
+
+    click.echo(f"\nDashboard: {url}\nAn estimate: curl {url}/v1/users/{_FOLLOWED}\n")
+    click.echo(f"{_HOURS_AT_ONCE // 24} days go in at once, then two hours a second. Ctrl-C stops.")
+    async with aiohttp.ClientSession(url, raise_for_status=True) as session:
+        sent = lines = 0
+        # A request that fails means that the service is stopping, and it says why itself.
+        with suppress(aiohttp.ClientError):
+            while body := await asyncio.to_thread(next, hours, b""):
+                due = time.monotonic() + _SECONDS_AN_HOUR
+                async with session.post("/v1/events", data=body):
+                    sent += 1
+                if sent < _HOURS_AT_ONCE:
+                    continue
+                await asyncio.sleep(due - time.monotonic())
+                if (sent - _HOURS_AT_ONCE) % _HOURS_A_LINE == 2:
+                    if lines % _LINES_A_HEADING == 0:
+                        click.echo(f"\nDashboard: {url}" if lines else "")
+                        click.secho(_HEADING, bold=True)
+                    click.echo(await _line(session))
+                    lines += 1
+            click.echo(f"The events have reached the present. {url} stays up until Ctrl-C.")
+            await asyncio.Future()
+
+
+async def _line(session: "aiohttp.ClientSession") -> str:
+    async def get(path: str) -> Any:
+        async with session.get(path) as reply:
+            return await reply.json()
+
+    everyone, user = await get("/v1/population"), await get(f"/v1/users/{_FOLLOWED}")
+    median, estimate = everyone["distributions"]["pi_max"]["median"], user["next_cell"]
+    return _LINE.format(
+        user["as_of"][:16].replace("T", " "),
+        everyone["users"],
+        f"{median:.3f}" if median else "-",
+        f"{everyone['gates']['act'] / max(everyone['users'], 1):.0%}",
+        everyone["changed"],
+        user["cell"],
+        f"{estimate['entropy']:.3f}",
+        f"{estimate['pi_max']:.3f}",
+        estimate["prediction"],
+        f"{estimate['confidence']:.0%}",
+        estimate["gate"],
+    )
