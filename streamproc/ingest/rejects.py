@@ -2,7 +2,9 @@
 
 from typing import Annotated, Literal, NamedTuple, get_args
 
+import numpy as np
 from msgspec import Meta, Struct
+from numpy.typing import NDArray
 
 from streamproc.settings import Settings
 
@@ -51,3 +53,27 @@ def excerpt(record: bytes | None, settings: Settings) -> str | None:
         return None
     text = bytes(memoryview(record)[:LONGEST_EXCERPT]).decode(errors="replace")
     return text + "…" if len(record) > LONGEST_EXCERPT else text
+
+
+class Faults:
+    """The first fault found in each row of a batch."""
+
+    def __init__(self, rows: int) -> None:
+        self.kinds: dict[Fault, int] = {}
+        """Each fault's code, from 1."""
+        self.codes = np.zeros(rows, np.int32)
+        """0 for a good row."""
+
+    def __bool__(self) -> bool:
+        return bool(self.kinds)
+
+    def mark(self, rows: NDArray[np.bool_] | NDArray[np.integer], fault: Fault) -> None:
+        """Give `fault` to those of `rows` that have none yet."""
+        numbers = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        if len(numbers := numbers[self.codes[numbers] == 0]):
+            self.codes[numbers] = self.kinds.setdefault(fault, len(self.kinds) + 1)
+
+    def listed(self, most: int | None = None) -> list[tuple[int, Fault]]:
+        """The bad rows in order, with at most `most` of each fault."""
+        found = [(np.flatnonzero(self.codes == code)[:most], fault) for fault, code in self.kinds.items()]
+        return sorted((row, fault) for rows, fault in found for row in rows.tolist())

@@ -1,0 +1,118 @@
+"""Numbers the distinct values of a column, so that all further work on them is done once a value."""
+
+import secrets
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimators.compiled import inlined, kernel, pointer_to
+from streamproc.ingest.texts import LONGEST_IN_PLACE, Texts, address_of, text_at
+
+# Unknown to senders, so that they cannot choose ids that collide. No result depends on it.
+_SEED = np.uint64(secrets.randbits(64))
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+_FIRST_ROOM = 1 << 14
+_SLOTS_A_VALUE = 4
+_NO_BUFFERS = np.zeros(0, np.int64)
+_WORD, _PAIR, _VIEW = range(3)
+
+
+class Distinct(NamedTuple):
+    """Values are numbered as they first appear."""
+
+    codes: NDArray[np.int32]
+    firsts: NDArray[np.int32]
+    """The first row of each value."""
+
+
+def distinct_texts(texts: Texts) -> Distinct:
+    """Number a column of text, in O(bytes)."""
+    return _distinct(texts.views, texts.buffers, _VIEW, texts.rows)
+
+
+def distinct_numbers(numbers: NDArray[Any]) -> Distinct:
+    """Number a column of 8-byte numbers, or of pairs of them, by their bits."""
+    packed = np.ascontiguousarray(numbers)
+    return _distinct(address_of(packed), _NO_BUFFERS, _WORD if packed.ndim == 1 else _PAIR, len(packed))
+
+
+def _distinct(address: int, buffers: NDArray[np.int64], kind: int, rows: int) -> Distinct:
+    codes, firsts = np.empty(rows, np.int32), np.empty(rows, np.int32)
+    room = min(1 << rows.bit_length(), _FIRST_ROOM)
+    row = count = 0
+    while row < rows:
+        slots, keys = np.zeros(room * _SLOTS_A_VALUE, np.int32), np.empty((room, 2), np.uint64)
+        row, count = _number(address, buffers, kind, _SEED, slots, keys, codes, firsts, row, count)
+        room *= 4
+    return Distinct(codes, firsts[:count])
+
+
+@inlined
+def _mix(state: Any, word: Any) -> Any:
+    product = (state ^ word) * _ODD
+    return product ^ (product >> _HALF)
+
+
+@inlined
+def _key(address: int, buffers: NDArray[np.int64], kind: int, seed: Any, row: int) -> tuple[Any, Any, bool]:
+    """Two words that equal values share, and whether unequal ones may share them too."""
+    words = pointer_to(address, np.uint64)
+    if kind == _WORD:
+        return words[row], seed, False
+    if kind == _PAIR or words[2 * row] & _LOW_HALF <= np.uint64(LONGEST_IN_PLACE):
+        return words[2 * row], words[2 * row + 1], False
+    start, length = text_at(address, buffers, row)
+    digest = _mix(seed, pointer_to(start + length - 8, np.uint64)[0])
+    for offset in range(0, length - 8, 8):
+        digest = _mix(_mix(digest, seed), pointer_to(start + offset, np.uint64)[0])
+    return words[2 * row], digest, True
+
+
+@inlined
+def _same_text(views: int, buffers: NDArray[np.int64], row: int, other_row: int) -> bool:
+    """Compare long texts of one length."""
+    start, length = text_at(views, buffers, row)
+    other, _ = text_at(views, buffers, other_row)
+    same = pointer_to(start + length - 8, np.uint64)[0] == pointer_to(other + length - 8, np.uint64)[0]
+    for offset in range(0, length - 8, 8):
+        same &= pointer_to(start + offset, np.uint64)[0] == pointer_to(other + offset, np.uint64)[0]
+    return bool(same)
+
+
+@kernel
+def _number(
+    address: int,
+    buffers: NDArray[np.int64],
+    kind: int,
+    seed: Any,
+    slots: NDArray[np.int32],
+    keys: NDArray[np.uint64],
+    codes: NDArray[np.int32],
+    firsts: NDArray[np.int32],
+    start: int,
+    known: int,
+) -> tuple[int, int]:
+    """Fill an empty table with the `known` values, then go on from row `start` until it is full."""
+    mask, one = np.uint64(len(slots) - 1), np.uint64(1)
+    count = 0
+    for step in range(start - known, len(codes)):
+        row = step if step >= start else firsts[count]
+        low, high, inexact = _key(address, buffers, kind, seed, row)
+        slot = (_mix(_mix(seed, low), high) * _ODD >> _HALF) & mask
+        while slots[slot]:
+            code = np.uint32(slots[slot] - 1)
+            alike = keys[code, 0] == low and keys[code, 1] == high
+            if alike and (not inexact or _same_text(address, buffers, row, firsts[code])):
+                break
+            slot = (slot + one) & mask
+        if not slots[slot]:
+            if count == len(keys):
+                return row, count
+            keys[count, 0], keys[count, 1], firsts[count] = low, high, row
+            count += 1
+            slots[slot] = count
+        codes[np.uint64(row)] = slots[slot] - 1
+    return len(codes), count

@@ -1,0 +1,41 @@
+"""The id under which a user is kept, and a record of the settings that stored ids and places depend on."""
+
+import hashlib
+import hmac
+import json
+import re
+
+from streamproc.ingest.areas import read_areas
+from streamproc.settings import Settings
+
+_PREFIX = "p-"
+_HEX_DIGITS = 32
+_PSEUDONYM = re.compile(f"{_PREFIX}[0-9a-f]{{{_HEX_DIGITS}}}")
+
+
+def pseudonym(user: str, key: str) -> str:
+    """'p-' and the first half of the id's HMAC-SHA-256, which any system that has the key can work out."""
+    digest = hmac.digest(key.encode(), user.encode(errors="surrogatepass"), "sha256")
+    return _PREFIX + digest.hex()[:_HEX_DIGITS]
+
+
+def kept_id(user: str, settings: Settings) -> str:
+    """What intake makes of a user's id."""
+    return pseudonym(user.strip(), settings.pseudonym_key) if settings.pseudonym_key else user.strip()
+
+
+def is_pseudonym(user: str) -> bool:
+    """Whether an id has the form of a pseudonym."""
+    return _PSEUDONYM.fullmatch(user) is not None
+
+
+def fingerprint(settings: Settings) -> dict[str, str]:
+    """The settings that name users and places, in a form that may be stored and shown."""
+    areas = settings.areas and json.dumps(sorted(read_areas(settings.areas, settings.encoding).items()))
+    # No user has an empty id, so this is nobody's pseudonym.
+    key = settings.pseudonym_key and pseudonym("", settings.pseudonym_key).removeprefix(_PREFIX)
+    return {
+        "grid": settings.grid,
+        "areas": f"table {hashlib.sha256(areas.encode()).hexdigest()[:12]}" if areas else "none",
+        "pseudonym_key": f"key {key[:12]}" if key else "none",
+    }
