@@ -1,0 +1,1 @@
+"""A population's study as one self-contained page: sentences, figures and tables."""
