@@ -1,5 +1,6 @@
 """The measures of one sequence, whole or as it grows."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
@@ -16,7 +17,6 @@ from estimators.runs import TASKS, Runs
 from estimators.trackers import Trackers
 
 Symbols = Iterable[Hashable] | NDArray[Any]
-_BUFFERED = 8192
 
 
 class Profile(SimpleNamespace):
@@ -63,7 +63,7 @@ def profile(
 
 
 class Tracker:
-    """The measures of a growing sequence. `update` takes amortised O(1). The options are those of `profile`.
+    """The measures of a growing sequence. Each symbol costs amortised O(1). The options are `profile`'s.
 
     >>> tracker = Tracker()
     >>> for place in "HWHWSHWHWR":
@@ -83,9 +83,9 @@ class Tracker:
         self._measurer = _Measurer(task, measures, tuple(context), convention)
         self._contexts = len(context)
         self._numbers = _new_numbering()
-        # Crossing into compiled code costs far more than a symbol does, so symbols wait here for company.
-        self._waiting: list[int] = []
-        self._waiting_values: list[int] = []
+        # Crossing into compiled code costs far more than a symbol does, so symbols wait here to be asked for.
+        self._waiting = array("i")
+        self._waiting_values = array("i")
 
     def update(self, symbol: Hashable, *context: Hashable) -> None:
         """Append an observation, with one value for each of the tracker's contexts."""
@@ -93,25 +93,20 @@ class Tracker:
         if context or self._contexts:
             if len(context) != self._contexts:
                 raise ValueError(f"expected {self._contexts} context values, not {len(context)}")
-            self._waiting_values += [self._numbers[value] for value in context]
+            self._waiting_values.fromlist([self._numbers[value] for value in context])
         self._waiting.append(number)
-        if len(self._waiting) > _BUFFERED:
-            self._catch_up()
 
     def profile(self) -> Profile:
         """The measures of all that was appended."""
-        return self._measurer.profile(self._catch_up())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError("a Tracker cannot be pickled or copied: keep the sequence, and feed it to a new one")
-
-    def _catch_up(self) -> NDArray[np.void] | None:
         cells = np.array(self._waiting, np.int32)
         values = np.array(self._waiting_values, np.int32).reshape(len(cells), self._contexts)
         tallies = self._measurer.advance(cells, values, keep=True)
         # The newest observation was only looked at, and starts the next run.
         del self._waiting[:-1], self._waiting_values[: -self._contexts]
-        return tallies
+        return self._measurer.profile(tallies)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a Tracker cannot be pickled or copied: keep the sequence, and feed it to a new one")
 
 
 class _Measurer:
@@ -164,10 +159,10 @@ def _new_numbering() -> defaultdict[Hashable, int]:
 
 def _numbered(sequence: Symbols) -> NDArray[np.int32]:
     """A number for each symbol, equal where the symbols are."""
-    if hasattr(sequence, "__array__") and (array := np.asarray(sequence)).dtype != object:
-        if array.ndim != 1:
+    if hasattr(sequence, "__array__") and (given := np.asarray(sequence)).dtype != object:
+        if given.ndim != 1:
             raise ValueError("expected an array of one dimension; give rows, such as coordinates, as tuples")
-        if array.dtype.kind in "iu" and len(array) and array.min() >= 0 and array.max() < 2**31:
-            return array.astype(np.int32)
-        return np.unique(array, return_inverse=True)[1].astype(np.int32)
+        if given.dtype.kind in "iu" and len(given) and given.min() >= 0 and given.max() < 2**31:
+            return given.astype(np.int32)
+        return np.unique(given, return_inverse=True)[1].astype(np.int32)
     return np.fromiter(map(_new_numbering().__getitem__, sequence), np.int32)
