@@ -141,6 +141,9 @@ class Broker:
     def wait(self) -> int:
         return self._process.wait()
 
+    def send_signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
     def stop(self, how: int = signal.SIGKILL) -> None:
         if self._process:
             self._process.send_signal(how)
@@ -169,7 +172,10 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        with tempfile.TemporaryDirectory(prefix="streamproc-kafka-") as folder, Broker(folder, port) as broker:
+        with (
+            tempfile.TemporaryDirectory(prefix="streamproc-kafka-") as folder,
+            Broker(folder, port) as broker,
+        ):
             print(f"Apache Kafka {VERSION} is on {broker.address}. Ctrl-C stops it and deletes its data.")
             sys.stdout.flush()
             broker.wait()

@@ -1,2 +1,4 @@
-"""Kafka mode. Events go through `intake` into `packs`, which the `group`'s agent hands to each `partition`;
-a partition keeps its `changelog` and publishes through its `outlet`. `worker` runs them all."""
+"""Kafka mode. Events go through `intake` into `packs`, which the `group`'s agent hands to each `partition`.
+
+A partition keeps its `changelog` and publishes through its `outlet`. `worker` runs them all.
+"""

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
@@ -20,15 +20,22 @@ from streamproc.kafka.connection import (
     patiently,
     silence_libraries,
 )
-from streamproc.kafka.fetching import Record, start_in_bulk
+from streamproc.kafka.fetching import Record, records_of, start_in_bulk
 from streamproc.settings import Settings
 
 T = TypeVar("T")
 
 LARGEST_BATCH = 900_000
 """Under the 1 MB that a broker accepts by default."""
-_LZ4 = 3
 _CLOSING = 3
+
+
+class Marks(NamedTuple):
+    """What every record of a write carries beside its key and value."""
+
+    timestamp: int | None = None
+    """In milliseconds; the time of writing if None."""
+    headers: tuple[tuple[str, bytes], ...] = ()
 
 
 class Cluster:
@@ -51,13 +58,12 @@ class Cluster:
         partition: TopicPartition,
         keys: Sequence[bytes | None],
         values: Sequence[bytes | None],
-        *,
-        compress: bool = False,
+        marks: Marks = Marks(),  # noqa: B008
     ) -> list[range]:
         """Write records in order. Gives the offsets that they took, once every in-sync replica has them."""
         taken, done = [], 0
         while done < len(keys):
-            batch = _Batch(keys[done:], values[done:], _LZ4 if compress else 0)
+            batch = _Batch(keys[done:], values[done:], marks)
             first = await self.ask(f"write to {partition.topic}", partial(self._send, batch, partition))
             taken.append(range(first, first + batch.record_count()))
             done += batch.record_count()
@@ -65,25 +71,32 @@ class Cluster:
 
     async def starts(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
         """The offset of each partition's oldest record."""
-        return await self.ask("list offsets", partial(self._offsets.beginning_offsets, list(partitions)))
+        return dict(await self.ask("list offsets", partial(self._offsets.beginning_offsets, [*partitions])))
 
     async def ends(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
         """The offset that each partition's next record will take."""
-        return await self.ask("list offsets", partial(self._offsets.end_offsets, list(partitions)))
+        return dict(await self.ask("list offsets", partial(self._offsets.end_offsets, [*partitions])))
+
+    async def committed(self, group: str) -> dict[TopicPartition, Any]:
+        """A group's offsets, each with its `offset` and `metadata`."""
+        listing = partial(self.admin.list_consumer_group_offsets, group)
+        return dict(await self.ask("give a group's offsets", listing))
 
     async def purge(self, before: Mapping[TopicPartition, int]) -> None:
         """Delete each partition's records before an offset."""
         wanted = {partition: RecordsToDelete(offset) for partition, offset in before.items()}
         await self.ask("delete used records", partial(self.admin.delete_records, wanted))
 
-    async def read(self, partition: TopicPartition, spans: Sequence[range]) -> AsyncIterator[list[Record]]:
+    async def read(
+        self, partition: TopicPartition, spans: Sequence[range]
+    ) -> AsyncGenerator[list[Record], None]:
         """The records that remain at some offsets, a fetch at a time. Close it with `aclosing`."""
         consumer = AIOKafkaConsumer(**self._options, auto_offset_reset="earliest", fetch_max_wait_ms=100)
 
         async def fetch(position: int) -> tuple[list[Record], int]:
             records: list[Record] = []
             while (reached := await consumer.position(partition)) == position:
-                records = (await consumer.getmany(timeout_ms=100)).get(partition, [])
+                records = records_of((await consumer.getmany(timeout_ms=100)).get(partition, []))
             return records, reached
 
         try:
@@ -113,7 +126,9 @@ async def connect(settings: Settings) -> AsyncIterator[Cluster]:
             stack.push_async_callback(close_soon, close)
         try:
             try:
-                await asyncio.gather(cluster.admin.start(), cluster._producer.start(), cluster._offsets.start())
+                await asyncio.gather(
+                    cluster.admin.start(), cluster._producer.start(), cluster._offsets.start()
+                )
             except KafkaError:
                 raise StreamprocError(
                     f"Kafka at {settings.broker} hung up; check that it speaks {settings.protocol} "
@@ -136,9 +151,9 @@ async def close_soon(close: Callable[[], Awaitable[Any]]) -> None:
 class _Batch:
     """As many of some records as fit in one batch. It stands in for aiokafka's slower BatchBuilder."""
 
-    def __init__(self, keys: Sequence[bytes | None], values: Sequence[bytes | None], codec: int) -> None:
-        builder = DefaultRecordBatchBuilder(2, codec, 0, -1, -1, -1, LARGEST_BATCH)
-        append, now, headers = builder.append, time.time_ns() // 10**6, list[Any]()
+    def __init__(self, keys: Sequence[bytes | None], values: Sequence[bytes | None], marks: Marks) -> None:
+        builder = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, LARGEST_BATCH)
+        append, now, headers = builder.append, marks.timestamp or time.time_ns() // 10**6, list(marks.headers)
         self._count = len(keys)
         for offset, (key, value) in enumerate(zip(keys, values, strict=True)):
             if append(offset, now, key, value, headers) is None:

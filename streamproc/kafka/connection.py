@@ -4,10 +4,10 @@ import asyncio
 import logging
 import ssl
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-from aiokafka import errors
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.helpers import create_ssl_context
 
@@ -81,7 +81,7 @@ async def patiently(settings: Settings, purpose: str, attempt: Callable[[], Awai
             async with asyncio.timeout(deadline - time.monotonic()):
                 return await attempt()
         except (TimeoutError, errors.KafkaError) as error:
-            if not (isinstance(error, TimeoutError | errors.KafkaTimeoutError) or error.retriable):
+            if not is_passing(error):
                 raise StreamprocError(f"Kafka refused to {purpose}: {described(error)}") from None
             if time.monotonic() + _RETRY_PAUSE >= deadline:
                 raise StreamprocError(
@@ -92,6 +92,27 @@ async def patiently(settings: Settings, purpose: str, attempt: Callable[[], Awai
                 log.warning("waiting for Kafka to %s: %s", purpose, described(error))
                 warned = True
         await asyncio.sleep(_RETRY_PAUSE)
+
+
+async def commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, Any]) -> bool:
+    """Whether the group took the offsets. If not, it has moved on, and the records will be read again."""
+    assigned = consumer.assignment()
+    try:
+        async with asyncio.timeout(_FIRST_ANSWER):
+            await consumer.commit({each: offset for each, offset in offsets.items() if each in assigned})
+    except (errors.CommitFailedError, errors.IllegalStateError, TimeoutError):
+        return False
+    return offsets.keys() <= assigned
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether a client's error may well not come again."""
+    # aiokafka wraps the codes that it does not expect, such as those of a coordinator that is starting.
+    return (
+        isinstance(error, TimeoutError | errors.KafkaTimeoutError)
+        or getattr(error, "retriable", False)
+        or (type(error) is errors.KafkaError and "Coordinator" in str(error))
+    )
 
 
 def described(error: BaseException) -> str:
@@ -105,7 +126,11 @@ def described(error: BaseException) -> str:
 def _security(settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {"client_id": "streamproc", "security_protocol": settings.protocol}
     if settings.protocol.endswith("SSL"):
-        files = {"cafile": settings.broker_ca, "certfile": settings.broker_cert, "keyfile": settings.broker_key}
+        files = {
+            "cafile": settings.broker_ca,
+            "certfile": settings.broker_cert,
+            "keyfile": settings.broker_key,
+        }
         try:
             # With no password given, OpenSSL would wait for one at the terminal.
             options["ssl_context"] = create_ssl_context(**files, password="")

@@ -1,6 +1,6 @@
 """A consumer that hands over records as they were parsed, which costs a fifth of making ConsumerRecords."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer
@@ -16,10 +16,23 @@ class Record(Protocol):
     value: bytes | None
     offset: int
     timestamp: int
+    headers: list[tuple[str, bytes]]
+
+
+Fetched = tuple[Any, int]
+"""A record batch that is not yet unpacked, and the first offset that is wanted of it."""
+
+
+def records_of(batches: Iterable[Fetched]) -> list[Record]:
+    """Unpack batches."""
+    records: list[Record] = []
+    for batch, start in batches:
+        records += batch if batch.base_offset >= start else [each for each in batch if each.offset >= start]
+    return records
 
 
 async def start_in_bulk(consumer: AIOKafkaConsumer) -> None:
-    """Start a consumer whose `getmany` gives each partition's whole fetch, as `Record`s."""
+    """Start a consumer whose `getmany` gives each partition's whole fetch, as `Fetched` batches."""
     await consumer.start()
     # This reaches into aiokafka, whose version is pinned. Nothing is fetched until the next await.
     consumer._fetcher._records = _BulkResults()
@@ -39,8 +52,7 @@ class _BulkRecords:
         self.next_fetch_offset: int = fetched.next_fetch_offset
         self._fetched = fetched
 
-    def __iter__(self) -> Iterator[Record]:
-        records: list[Record] = []
+    def __iter__(self) -> Iterator[Fetched]:
         batches = self._fetched._records
         while batches.has_next():
             batch = batches.next_batch()
@@ -52,9 +64,8 @@ class _BulkRecords:
                     "match. Check the broker's disk, or move the group's offset past it"
                 )
             if not self._is_hidden(batch):
-                records += [record for record in batch if record.offset >= start]
+                yield batch, start
             self.next_fetch_offset = batch.next_offset
-        return iter(records)
 
     def _is_hidden(self, batch: Any) -> bool:
         """Whether a batch is a transaction's marker, or part of one that was aborted."""

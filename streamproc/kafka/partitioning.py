@@ -36,7 +36,7 @@ def _murmur2(data: NDArray[np.uint8], lengths: NDArray[np.int64], hashes: NDArra
         while at < end:
             word, taken = 0, min(4, end - at)
             for byte in range(taken):
-                word |= np.int64(data[at + byte]) << 8 * byte
+                word |= (data[at + byte] & 0xFF) << 8 * byte
             at += taken
             if taken == 4:
                 word = word * _MIX & _WORD

@@ -54,11 +54,10 @@ class Topics:
     """One service's topics."""
 
     def __init__(self, settings: Settings) -> None:
-        # A broker drops nothing from the file that it is writing. Of --erase-within, a record takes up to two
-        # steps to be in a closed file and compacted, four as a tombstone, and two more to be compacted away.
-        step = max(1, settings.erase_within // 10_000)
-        self.nudge_every = step / 2000
-        """Seconds between writes that let a broker close its file, as it does that only on a write."""
+        # A broker drops nothing from the file that it is writing. Of --erase-within, an estimate takes up to
+        # two steps to be in a closed file and compacted, four as a tombstone, and two more to be gone.
+        self.step = step = max(1, settings.erase_within // 10_000)
+        """The milliseconds after which a write goes to a new file."""
         rolled = {"segment.ms": step, "file.delete.delay.ms": min(step, 60_000)}
         compacted = rolled | {"max.compaction.lag.ms": step, "delete.retention.ms": 4 * step}
         roomy = {"max.message.bytes": 1_048_588}
@@ -70,8 +69,8 @@ class Topics:
         self.packs = Topic(f"{settings.group}-packs", kept, rolled, roomy)
         self.changelog = Topic(
             f"{settings.group}-segments-changelog",
-            kept | at_once | {"cleanup.policy": "compact,delete"},
-            compacted,
+            kept | {"message.timestamp.type": "CreateTime"},
+            rolled,
             roomy,
         )
         self.settings = Topic(f"{settings.group}-settings", kept)
@@ -129,7 +128,7 @@ async def create(cluster: Cluster, wanted: dict[str, tuple[int, dict[str, str]]]
 
 
 async def conform(cluster: Cluster, topic: Topic, partitions: int) -> None:
-    """Give an existing topic the configuration that it needs, unless that could harm what others put there."""
+    """Give an existing topic the configuration that it needs, unless that could harm others' records."""
     resource = ConfigResource(ConfigResourceType.TOPIC, topic.name)
 
     async def describe() -> Any:
@@ -141,9 +140,13 @@ async def conform(cluster: Cluster, topic: Topic, partitions: int) -> None:
     entries = await cluster.ask(f"describe topic {topic.name}", describe)
     if not (unmet := topic.unmet({name: value for name, value, *_ in entries})):
         return
-    changes = ",".join(f"{key}=[{value}]" if "," in value else f"{key}={value}" for key, value in unmet.items())
+    changes = ",".join(
+        f"{key}=[{value}]" if "," in value else f"{key}={value}" for key, value in unmet.items()
+    )
     command = f"kafka-configs.sh --alter --topic {topic.name} --add-config '{changes}'"
-    if "cleanup.policy" in unmet and any((await cluster.ends([topic[n] for n in range(partitions)])).values()):
+    if "cleanup.policy" in unmet and any(
+        (await cluster.ends([topic[n] for n in range(partitions)])).values()
+    ):
         raise StreamprocError(
             f"topic {topic.name} already has records, and needs cleanup.policy={unmet['cleanup.policy']}. "
             f"Choose another topic, or change it: {command}"

@@ -44,7 +44,10 @@ class KafkaClient:
         whole(1, 32), "N", "Copies of the topics that are created; 3 if not given, or as many as brokers."
     )
     broker_timeout: int = setting(
-        "60s", duration, "DURATION", "Give up when Kafka has not answered, or work has stalled, for this long."
+        "60s",
+        duration,
+        "DURATION",
+        "Give up when Kafka has not answered, or work has stalled, for this long.",
     )
     security_protocol: str | None = optional(
         choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
@@ -69,7 +72,9 @@ class KafkaClient:
     @property
     def protocol(self) -> str:
         """The security protocol in force."""
-        implied = "SASL_SSL" if self.sasl_user else "SSL" if self.broker_ca or self.broker_cert else "PLAINTEXT"
+        implied = (
+            "SASL_SSL" if self.sasl_user else "SSL" if self.broker_ca or self.broker_cert else "PLAINTEXT"
+        )
         return self.security_protocol or implied
 
 
