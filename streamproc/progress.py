@@ -9,9 +9,11 @@ _QUIET_SECONDS = 1.0
 
 
 @contextmanager
-def progress(label: str, total: int | None = None, unit: str = "events") -> Iterator[Advance]:
+def progress(
+    label: str, total: int | None = None, unit: str = "events", shown: bool = True
+) -> Iterator[Advance]:
     """Yield a function to call with each amount done. The bar is erased when the work ends."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda amount: None
         return
     from tqdm import tqdm

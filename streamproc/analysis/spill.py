@@ -19,6 +19,7 @@ _BYTES_PER_VALUE = 14
 """As read, joined and then grouped by user."""
 _BYTES_PER_NAME = 100
 _BYTES_PER_RESULT = 1200
+_LEAST_ROOM = 50_000_000
 
 
 def by_whole_users(chunks: Iterable[Events], room: float, level: int = 0) -> Iterator[Events]:
@@ -29,7 +30,11 @@ def by_whole_users(chunks: Iterable[Events], room: float, level: int = 0) -> Ite
         size += _BYTES_PER_VALUE * (4 + len(chunk.context)) * len(chunk)
         size += _BYTES_PER_NAME * (len(chunk.user.names) + len(chunk.cell.names))
         users.update(chunk.user.names.tolist())
-        if size + _BYTES_PER_RESULT * len(users) > room and len(users) > 1 and level < _DEEPEST:
+        if (
+            size + _BYTES_PER_RESULT * len(users) > max(room, _LEAST_ROOM)
+            and len(users) > 1
+            and level < _DEEPEST
+        ):
             users.clear()
             yield from _through_files(held, chunks, room, level)
             return

@@ -26,14 +26,14 @@ class Budget:
 
     def __init__(self, settings: Settings) -> None:
         self.limit = settings.memory_limit or int(_DEFAULT_SHARE * _machine_memory())
+        self.room = (self.limit - _FIXED_BYTES) / _ALLOCATOR_OVERHEAD
+        """The bytes that are left for users' data."""
         self.engines: WeakSet[_Holder] = WeakSet()
         self._most_users = settings.max_users
 
     def excess_bytes(self) -> float:
         """How far the engines are over the limit; negative if they are under it."""
-        return (
-            sum(engine.bytes for engine in self.engines) - (self.limit - _FIXED_BYTES) / _ALLOCATOR_OVERHEAD
-        )
+        return sum(engine.bytes for engine in self.engines) - self.room
 
     def room_for_users(self) -> int:
         """How many more users the worker may take."""

@@ -13,7 +13,8 @@ class Capacity:
     memory_limit: int | None = optional(
         size,
         "SIZE",
-        "Automata are evicted to stay under this; 60% of the machine's or container's memory if not given.",
+        "To stay under this, the service evicts automata and analyze spills to temporary files. "
+        "60% of the machine's or container's memory if not given.",
     )
     max_users: int = setting("5000000", whole(1), "N", "Users in one worker; events of more are refused.")
     max_observations: int = setting(
