@@ -9,6 +9,12 @@ from streamproc.events import Events
 from streamproc.service.runtime import Runtime
 from streamproc.service.shard import Shard
 
+LIMITS = {
+    "too_many_users": "this worker holds as many users as --max-users allows",
+    "window_full": "this user's window holds as many observations as --max-observations allows",
+}
+"""What a reject says, for each reason for which the engine refuses an event."""
+
 
 class UnavailableError(StreamprocError):
     """The request cannot be served now, and may be sent again. The message names no user."""

@@ -17,14 +17,16 @@ def start_logging(settings: Settings) -> None:
     """Send the process's logs to standard error. Libraries are heard from warnings up."""
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(as_text))
+    handler.setFormatter(Formatter(as_text))
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("streamproc").setLevel(level)
     logging.captureWarnings(True)
 
 
-class _Formatter(logging.Formatter):
+class Formatter(logging.Formatter):
+    """Leaves out whatever another library or an exception may have quoted."""
+
     def __init__(self, as_text: bool) -> None:
         super().__init__()
         self._as_text = as_text

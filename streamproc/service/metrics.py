@@ -22,11 +22,13 @@ class Metrics:
         """Events that intake has made durable."""
         self.rejected: Tally[str] = Tally(dict.fromkeys(REASONS, 0))
         """Records that it has refused, by reason."""
+        self.decisions: Tally[tuple[str, str]] = Tally()
+        """Answers of the gate endpoints, by gate and reason."""
         self.published = self.counter("estimates_published", "Estimates published.")
         self.dropped = self.counter("users_dropped", "Users dropped as idle or erased.")
         self.erasures = self.counter("erasures", "Erasures made.")
         self.store_errors = self.counter("store_errors", "Writes to the stored state that failed.")
-        self.decisions = self.counter("gate_decisions", "Answers of the gate endpoints.", "gate", "reason")
+        self.stream_overflows = self.counter("stream_overflows", "Streams ended as their reader fell behind.")
         self.requests = self.counter("http_requests", "HTTP requests.", "method", "route", "status")
         self.request_seconds = self._histogram(
             "http_request_seconds", "Time to answer an HTTP request.", _REQUEST_SECONDS, "method", "route"
@@ -56,6 +58,12 @@ class Metrics:
         for reason, count in self.rejected.items():
             rejects.add_metric([reason], count)
         yield rejects
+        decisions = CounterMetricFamily(
+            "streamproc_gate_decisions", "Answers of the gate endpoints.", labels=["gate", "reason"]
+        )
+        for labels, count in self.decisions.items():
+            decisions.add_metric(labels, count)
+        yield decisions
         for name, help, read in self._readings:
             yield (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, help, read())
 

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -42,20 +42,30 @@ class Runtime:
 
     def __init__(self, settings: Settings, erasure_key: str = "") -> None:
         self.settings = settings
-        self.marker_key = hashlib.blake2b((settings.erasure_key or erasure_key).encode()).digest()
-        self.codec = Codec(_stored_settings(settings), settings.slot, self.marker_key)
+        self.use_erasure_key(erasure_key)
         self.budget = Budget(settings)
         self.metrics = Metrics()
         self.watchers: list[Watcher] = []
+        self.on_estimates: Callable[[Estimates], None] | None = None
+        """Sees every estimate that is worked out, published or not. Set it before any shard is made."""
         self._turns = asyncio.Lock()
+
+    def use_erasure_key(self, key: str) -> None:
+        """Make markers with `key`, unless the settings give one. Call it before any shard is made."""
+        self.marker_key = hashlib.blake2b((self.settings.erasure_key or key).encode()).digest()
+        self.codec = Codec(_stored_settings(self.settings), self.settings.slot, self.marker_key)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Wrap a few milliseconds of background work: requests that came meanwhile go before the next."""
         async with self._turns:
             yield
-            for _ in range(_PASSES_OF_A_REQUEST):
-                await asyncio.sleep(0)
+            await self.give_way()
+
+    async def give_way(self) -> None:
+        """Let the requests that have come be answered."""
+        for _ in range(_PASSES_OF_A_REQUEST):
+            await asyncio.sleep(0)
 
 
 def _stored_settings(settings: Settings) -> dict[str, str]:

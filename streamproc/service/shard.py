@@ -36,7 +36,7 @@ class Store(Protocol):
         """Keep a merged segment under a key that no other writer uses, and give that key."""
 
     async def delete(self, keys: Collection[str]) -> None:
-        """Forget keys, given in the order they were held. All that was put must be durable before any goes."""
+        """Forget keys, in the order they were held. All that was put must be durable before any goes."""
 
 
 class Outlet(Protocol):
@@ -60,17 +60,19 @@ def without(batch: Batch, refused: Sequence[tuple[int, str]]) -> Batch:
 
 
 class Shard:
-    """A standby only calls `apply` and `release`. The shard that answers for its users also has `run` going."""
+    """A standby only calls `apply` and `release`. One that answers for its users also has `run` going."""
 
     def __init__(self, runtime: Runtime, number: int = 0) -> None:
         self.runtime = runtime
         self.number = number
         self.engine = Engine(runtime.settings, runtime.budget, runtime.marker_key)
+        self.engine.on_estimates = runtime.on_estimates
         self.holdings = Holdings(runtime.settings)
         self.revision = 0
         """The greatest revision applied."""
         self._changed_at: float | None = None
         self._publishing = asyncio.Lock()
+        self._erased = asyncio.Event()
         self._users_at_once = _FEWEST_USERS
 
     def apply(
@@ -88,6 +90,7 @@ class Shard:
         self.holdings.add(key, size, written, merged=segment.merged)
         if self.engine.erased_rows > erased_before or (segment.batch.erasures and not segment.merged):
             self.holdings.note_erasure(written)
+            self._erased.set()
         return refused
 
     def release(self, key: str) -> None:
@@ -108,7 +111,11 @@ class Shard:
         """Publish every user, then keep publishing, expiring and merging until cancelled."""
         self.engine.republish()
         try:
-            await until_first(self._keep_publishing(outlet), self._keep_merging(store, outlet))
+            await until_first(
+                self._keep_publishing(outlet),
+                self._keep_merging(store, outlet),
+                self._follow_erasures(outlet),
+            )
         finally:
             for watcher in self.runtime.watchers:
                 watcher.released(self.number)
@@ -123,8 +130,7 @@ class Shard:
                 async with self.runtime.turn():
                     # An erased user who has come back must not have the tombstone as their last word.
                     await self._send_tombstones(outlet)
-                    left -= self._users_at_once
-                    await self._publish_slice(outlet)
+                    left -= await self._publish_slice(outlet)
             if outlet:
                 await outlet.flush()
             if changed_at:
@@ -144,10 +150,7 @@ class Shard:
                         written.append(await store.put(data))
                         self.holdings.add(written[-1], len(data), wall_time(), merged=True)
                 # Once a user's rows are gone, no later owner of the shard would know a tombstone is owed.
-                async with self._publishing:
-                    await self._send_tombstones(outlet)
-                    if outlet:
-                        await outlet.flush()
+                await self._flush_tombstones(outlet)
                 await store.delete(replaced)
         except StoreFullError:
             await store.delete(written)
@@ -155,19 +158,21 @@ class Shard:
             raise
         self.runtime.metrics.merge_seconds.observe(time.monotonic() - started)
 
-    async def _publish_slice(self, outlet: Outlet | None) -> None:
-        """Publish as many users as fit in a turn, going by what the last ones cost."""
+    async def _publish_slice(self, outlet: Outlet | None) -> int:
+        """Publish as many users as fit in a turn, going by what the last ones cost. Gives how many."""
         started = time.thread_time()
-        limit = self._users_at_once
+        limit, waiting = self._users_at_once, self.engine.pending
         estimates = self.engine.publish(limit)
+        looked_at = waiting - self.engine.pending
         for watcher in self.runtime.watchers:
             watcher.published(self.number, estimates)
         if outlet:
             await outlet.send(estimates)
         self.runtime.metrics.published.inc(len(estimates))
-        if len(estimates) == limit:
+        if looked_at < waiting:
             fitting = int(limit * _TURN_SECONDS / max(time.thread_time() - started, 1e-6))
             self._users_at_once = max(_FEWEST_USERS, min(fitting, 2 * limit, _MOST_USERS))
+        return looked_at
 
     async def _next(self, batches: Iterator[Batch]) -> Batch | None:
         async with self.runtime.turn():
@@ -184,6 +189,18 @@ class Shard:
                 if outlet:
                     await outlet.drop(users)
                 await asyncio.sleep(0)
+
+    async def _flush_tombstones(self, outlet: Outlet | None) -> None:
+        async with self._publishing:
+            await self._send_tombstones(outlet)
+            if outlet:
+                await outlet.flush()
+
+    async def _follow_erasures(self, outlet: Outlet | None) -> None:
+        """An erased user leaves the outputs at once, however long `--publish-every` is."""
+        while await self._erased.wait():
+            self._erased.clear()
+            await self._flush_tombstones(outlet)
 
     async def _keep_publishing(self, outlet: Outlet | None) -> None:
         period = self.runtime.settings.publish_every / SECOND

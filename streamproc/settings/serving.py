@@ -72,7 +72,7 @@ class Serving:
     erasure_key: str | None = secret("Key of the markers that stand for erased users.")
 
     def tokens(self, right: str) -> list[str]:
-        """The tokens that grant a right. Several may be given, with spaces between; a client sends the first."""
+        """The tokens that grant a right. Spaces part several, of which a client sends the first."""
         given: str | None = getattr(self, f"{right}_token")
         return given.split() if given else []
 

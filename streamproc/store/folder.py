@@ -1,4 +1,4 @@
-"""Segments in a local folder: journals that grow as events come, a snapshot, and a manifest that lists them."""
+"""Segments in a local folder: journals that grow as events come, a snapshot, and a manifest of them."""
 
 import errno
 import fcntl

@@ -1,4 +1,4 @@
-"""Who is let in: by token where there are tokens, and otherwise only this machine's own programs and pages."""
+"""Who is let in: by token where there are tokens, and otherwise this machine's own programs and pages."""
 
 import hashlib
 from collections.abc import Mapping
@@ -15,16 +15,20 @@ _NONE: frozenset[str] = frozenset()
 _IMPLIED = {"read": {"metrics"}, "trail": {"read", "metrics"}, "peer": {"read", "trail", "erase", "metrics"}}
 
 
+def check_exposure(settings: Settings) -> None:
+    """Refuse to listen where others can reach the service, unless they need a token."""
+    if not settings.has_tokens and not is_loopback(settings.host):
+        raise StreamprocError(
+            f"--host {settings.host} would show where people go to the whole network: set "
+            f"{variable('read_token')} and {variable('write_token')} (see docs/security.md), "
+            "or listen on 127.0.0.1"
+        )
+
+
 class Access:
     """The checks of one service."""
 
     def __init__(self, settings: Settings) -> None:
-        if not settings.has_tokens and not is_loopback(settings.host):
-            raise StreamprocError(
-                f"--host {settings.host} would show where people go to the whole network: set "
-                f"{variable('read_token')} and {variable('write_token')} (see docs/security.md), "
-                "or listen on 127.0.0.1"
-            )
         self._hosts = {host.lower() for host in settings.allowed_hosts}
         # Looking up a digest takes no longer for a guess that starts as a token does.
         self._rights: dict[bytes, frozenset[str]] = {}

@@ -11,6 +11,7 @@ from yarl import URL
 
 from streamproc.service.backend import UnavailableError
 from streamproc.settings import Settings
+from streamproc.web.eraser import HELD
 
 T = TypeVar("T")
 
@@ -78,4 +79,4 @@ class Peers:
         return dict(zip(urls, replies, strict=True))
 
 
-_FORWARDED_HEADERS = ("Content-Type", "Retry-After")
+_FORWARDED_HEADERS = ("Content-Type", "Retry-After", HELD)

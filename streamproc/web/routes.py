@@ -1,5 +1,6 @@
-"""How a route is declared, and what its handler is given. The OpenAPI file is made from these declarations."""
+"""How a route is declared, and what its handler is given. The OpenAPI file is made from these."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -7,7 +8,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from aiohttp import web
 
-from streamproc.service.backend import Backend
+from streamproc.ingest.identity import is_pseudonym, kept_id
+from streamproc.service.backend import Backend, UnavailableError
 from streamproc.service.shard import Shard
 from streamproc.settings import Settings
 from streamproc.web.peers import Peers
@@ -15,6 +17,7 @@ from streamproc.web.peers import Peers
 T = TypeVar("T")
 Right = Literal["read", "trail", "write", "erase", "metrics"]
 JSON = "application/json"
+_BODY_SECONDS = 60
 
 
 class Problem(msgspec.Struct):
@@ -54,11 +57,44 @@ class Call:
         """The service's settings."""
         return self.backend.runtime.settings
 
-    async def json(self, decoder: msgspec.json.Decoder[T]) -> T:
-        """The request's body."""
+    def kept_id(self, user: str) -> str:
+        """The id under which the user that the caller names is kept.
+
+        Under pseudonyms a mere reader must give the pseudonym, or it could learn anyone's.
+        """
+        if self.from_peer or is_pseudonym(user) or self.rights.isdisjoint(("write", "erase")):
+            return user
+        return kept_id(user, self.settings)
+
+    def locate(self, user: str) -> Shard | str:
+        """The shard of a kept id, or the URL of the worker that has it."""
+        owner = self.backend.locate(user)
+        if self.from_peer and isinstance(owner, str):
+            raise UnavailableError("this user is moving between workers")
+        return owner
+
+    async def body(self, most: int | None = None) -> bytes:
+        """The request's body, decompressed. It may have `most` bytes, or else `--max-body`."""
+        advice = "" if most else ", or raise --max-body"
+        most = most or self.settings.max_body
+        too_large = RefusalError(413, f"the body is over {most} bytes: send it in parts{advice}")
+        if (self.request.content_length or 0) > most:
+            raise too_large
         try:
-            return decoder.decode(await self.request.read())
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            async with asyncio.timeout(_BODY_SECONDS):
+                return await self.request.clone(client_max_size=most).read()
+        except web.HTTPRequestEntityTooLarge:
+            raise too_large from None
+        except TimeoutError:
+            raise RefusalError(408, f"the body did not arrive within {_BODY_SECONDS} s") from None
+        except (web.RequestPayloadError, ConnectionError):
+            raise RefusalError(400, "the body is cut short, or is not compressed as it says") from None
+
+    async def json(self, decoder: msgspec.json.Decoder[T], most: int | None = None) -> T:
+        """The request's body, as a type."""
+        try:
+            return decoder.decode(await self.body(most))
+        except (ValueError, RecursionError) as error:
             raise RefusalError(400, f"the body is not valid: {error}") from None
 
     async def ask_peers(self, reply: type[T]) -> dict[str, T | None]:
