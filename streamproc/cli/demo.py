@@ -4,6 +4,9 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BytesIO
+from itertools import count, islice
+from random import Random
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 _PERIOD = 180 * DAY
 _HOURS_AT_ONCE = 12 * DAY // HOUR
+_EVENTS_IN_A_REQUEST = 50_000
 _SECONDS_AN_HOUR = 0.5
 # Not a divisor of 24, so that the lines go round the clock.
 _HOURS_A_LINE = 5
@@ -32,7 +36,6 @@ _BAD_RECORDS = (
     b'{"user": "u5", "ti\n',
     b'{"user": "u6", "cell": "r1c1"}\n',
 )
-_HOURS_A_BAD_RECORD = 7
 _LINE = "{:<16} {:>6} {:>6} {:>5} {:>7}  |  {:<9} {:>7} {:>6}  {:<9} {:>5}  {}"
 _HEADING = f"{'':<17}{'everyone':<29}|  {_FOLLOWED}\n" + _LINE.format(
     "event time (UTC)", "users", "Π_max", "act", "changed", "at", "entropy", "Π_max", "next", "sure", "gate"
@@ -40,7 +43,7 @@ _HEADING = f"{'':<17}{'everyone':<29}|  {_FOLLOWED}\n" + _LINE.format(
 
 
 @click.command()
-@parsed_option("--users", "2000", whole(1, 100_000), "N", "How many people to invent.")
+@parsed_option("--users", "2000", whole(1, 50_000), "N", "How many people to invent.")
 @parsed_option("--stop-after", None, duration, "DURATION", "Stop after running this long; else at Ctrl-C.")
 @with_settings(only("port"))
 def demo(settings: Settings, users: int, stop_after: int | None) -> None:
@@ -60,19 +63,18 @@ def demo(settings: Settings, users: int, stop_after: int | None) -> None:
     )
     # While the service itself compiles, a signal ends it at once, which would leave the folder behind.
     warm_up(settings)
-    hours = _hours(users)
 
     async def accompany(_: object, url: str) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(stop_after and stop_after / SECOND):
-                await _stream(url, hours)
+                await _stream(url, users)
 
     with TemporaryDirectory(prefix="streamproc-demo-") as folder:
         serve(settings.changed(state_dir=folder), Embedded, accompany)
 
 
 def _hours(users: int) -> Iterator[bytes]:
-    """Each hour's events as JSON Lines, with a bad record now and then."""
+    """Each hour's events as JSON Lines, with a few bad records."""
     from streamproc.analysis.generate import Population
 
     population = Population(
@@ -82,36 +84,43 @@ def _hours(users: int) -> Iterator[bytes]:
         changing=0.8,
         changes_between=(0.04, 1),
     )
-    frames = (hour for frame in population.frames() for hour in frame.iter_slices(users))
-    for number, frame in enumerate(frames):
-        bad = b"" if number % _HOURS_A_BAD_RECORD else _BAD_RECORDS[number % len(_BAD_RECORDS)]
-        yield frame.write_ndjson().encode() + bad
+    random = Random(0)
+    for frame in population.frames():
+        for hour in frame.iter_slices(users):
+            yield b"".join(
+                [hour.write_ndjson().encode(), *random.choices(_BAD_RECORDS, k=random.randrange(3))]
+            )
 
 
-async def _stream(url: str, hours: Iterator[bytes]) -> None:
+async def _stream(url: str, users: int) -> None:
     import aiohttp
+
+    hours = _hours(users)
+
+    async def send(length: int) -> bool:
+        body = await asyncio.to_thread(b"".join, islice(hours, length))
+        async with session.post("/v1/events", data=BytesIO(body)):
+            return bool(body)
 
     click.echo(f"\nDashboard: {url}\nAn estimate: curl {url}/v1/users/{_FOLLOWED}\n")
     click.echo(f"{_HOURS_AT_ONCE // 24} days go in at once, then two hours a second. Ctrl-C stops.")
-    async with aiohttp.ClientSession(url, raise_for_status=True) as session:
-        sent = lines = 0
-        # A request that fails means that the service is stopping, and it says why itself.
-        with suppress(aiohttp.ClientError):
-            while body := await asyncio.to_thread(next, hours, b""):
-                due = time.monotonic() + _SECONDS_AN_HOUR
-                async with session.post("/v1/events", data=body):
-                    sent += 1
-                if sent < _HOURS_AT_ONCE:
-                    continue
-                await asyncio.sleep(due - time.monotonic())
-                if (sent - _HOURS_AT_ONCE) % _HOURS_A_LINE == 2:
-                    if lines % _LINES_A_HEADING == 0:
-                        click.echo(f"\nDashboard: {url}" if lines else "")
-                        click.secho(_HEADING, bold=True)
+    # A request that fails means that the service is stopping, and it says why itself.
+    with suppress(aiohttp.ClientError):
+        async with aiohttp.ClientSession(url, raise_for_status=True) as session:
+            stride = max(1, min(24, _EVENTS_IN_A_REQUEST // users))
+            for _ in range(_HOURS_AT_ONCE // stride):
+                await send(stride)
+            for hour in count(-2):
+                is_more, _ = await asyncio.gather(send(1), asyncio.sleep(_SECONDS_AN_HOUR))
+                if not is_more:
+                    break
+                if hour % (_HOURS_A_LINE * _LINES_A_HEADING) == 0:
+                    click.echo(f"\nDashboard: {url}" if hour else "")
+                    click.secho(_HEADING, bold=True)
+                if hour % _HOURS_A_LINE == 0:
                     click.echo(await _line(session))
-                    lines += 1
-            click.echo(f"The events have reached the present. {url} stays up until Ctrl-C.")
-            await asyncio.Future()
+        click.echo(f"The events have reached the present. {url} stays up until Ctrl-C.")
+        await asyncio.Future()
 
 
 async def _line(session: "aiohttp.ClientSession") -> str:

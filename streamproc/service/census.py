@@ -1,4 +1,4 @@
-"""What a worker knows of its whole population: histograms of its users, and how their forecasts turned out."""
+"""A worker's whole population: histograms of its users, and how their forecasts turned out."""
 
 from collections.abc import Sequence
 

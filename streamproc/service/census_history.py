@@ -108,11 +108,11 @@ class History:
         self._sampled_at, self._flows, self._outcomes = now, flows, self._census.outcomes.copy()
 
     def moments(self, period: str, task: int, last: int) -> NDArray[np.void]:
-        """The period's steps up to step `last`. They are zero before the first sample; the newest one holds on."""
+        """The period's steps up to step `last`: zero before the first sample, and alike after the newest."""
         ring = self._rings[period]
         steps, newest = ring.period.steps, ring.newest or 0
         wanted = np.minimum(np.arange(last - steps, last) + 1, newest)
-        moments = ring.moments[wanted % steps, task]
+        moments: NDArray[np.void] = ring.moments[wanted % steps, task]
         moments[wanted <= newest - steps] = 0
         return moments
 

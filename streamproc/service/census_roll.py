@@ -35,10 +35,10 @@ def no_counts(tasks: int) -> Counts:
 
 
 def routine_change(estimates: Estimates) -> NDArray[np.float64]:
-    """The share of the last three days spent at places not seen before them; NaN if it is no change of routine.
+    """The share of the last three days spent at places not seen before them; NaN unless it is a change.
 
-    It is one if it is at least half, and at least twice the window's novelty, so that those who always explore
-    are left out.
+    It is one if it is at least half, and at least twice the window's novelty, so that those who always
+    explore are left out.
     """
     unfamiliar = estimates.unfamiliar
     assert unfamiliar is not None
@@ -47,7 +47,7 @@ def routine_change(estimates: Estimates) -> NDArray[np.float64]:
 
 
 class Roll:
-    """Rows are indexed by `Estimates.number`, and a row of zeros is nobody's. With both tasks, 46 bytes a user."""
+    """Rows go by `Estimates.number`, and a row of zeros is nobody's. With both tasks, 46 bytes a user."""
 
     def __init__(self, tasks: Sequence[str]) -> None:
         self.counts = no_counts(len(tasks))

@@ -19,7 +19,9 @@ _MARKED = 1 / 6
 def explain(observations: int, population: int, ranks: Mapping[str, float]) -> str:
     """`ranks` gives, for Π_max and each proxy, the share of the `population` whose value is lower, or NaN."""
     if observations < ENOUGH_OBSERVATIONS:
-        return f"Too early to say: this user has {observations} of the {ENOUGH_OBSERVATIONS} observations needed."
+        return (
+            f"Too early to say: that takes {ENOUGH_OBSERVATIONS} observations, and there are {observations}."
+        )
     if population < _FEWEST_TO_COMPARE:
         return f"Too few users to compare with: that takes {_FEWEST_TO_COMPARE} who have warmed up."
     ease = {name: (ranks[name] - 0.5) * (-1 if name == "diversity" else 1) for name in _HABITS}

@@ -1,7 +1,7 @@
 """Users in order of predictability or of change, a page at a time.
 
-Each user has a whole-number key that no other in the cluster has, and a page is the lowest keys after the last
-page's. So a worker sends one page at most, however deep the reader goes.
+Each user has a whole-number key that no other in the cluster has, and a page is the lowest keys after the
+last page's. So a worker sends one page at most, however deep the reader goes.
 """
 
 from typing import Annotated, Literal
@@ -77,8 +77,8 @@ async def list_users(call: Call) -> UserPage:
     """Find users by id, by predictability, or by a change of routine.
 
     A routine has just changed when at least half of the observations of the user's last three days (UTC, up
-    to their newest event) are at places that the window did not hold before them, that share is at least twice
-    the window's `novelty`, and at least half of the window's observations are older.
+    to their newest event) are at places that the window did not hold before them, that share is at least
+    twice the window's `novelty`, and at least half of the window's observations are older.
     """
     query: UsersQuery = call.query
     if query.search and call.settings.pseudonym_key:

@@ -30,7 +30,7 @@ _QUANTILES = (0.1, 0.5, 0.9)
 
 
 class Distribution(Struct):
-    """A histogram of the warmed-up users. Bin i holds values above low + i·width, up to low + (i + 1)·width."""
+    """The warmed-up users. Bin i holds values above low + i·width, up to low + (i + 1)·width."""
 
     low: float
     width: float

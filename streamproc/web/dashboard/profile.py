@@ -11,6 +11,7 @@ from estimators.measures import Values, all_measures
 from estimators.runs import TASKS, Runs
 from estimators.trackers import Trackers
 from streamproc.engine import Estimates
+from streamproc.engine.gate import warming_up
 from streamproc.engine.live import Trail
 from streamproc.engine.rows import bounds_of
 from streamproc.events import Labels
@@ -28,7 +29,7 @@ _MEASURES = ("n", "distinct", "baseline_entropy", "novelty", *SCALES, "confidenc
 
 
 class Course(Struct):
-    """The measures of the window up to each of some observations, the newest among them."""
+    """The measures of the window up to each of some observations, from warming up to the newest."""
 
     time: Annotated[list[int], Meta(description="The start of the observation's slot, in Unix seconds.")]
     n: list[int]
@@ -125,8 +126,9 @@ def _course(trail: Trail, task: str, convention: str) -> Course:
     )
     tallies, _ = trackers.advance(runs, keep=False)
     values = Values(tallies[:, TASKS.index(task)], task, all_measures())
-    times = trail.time[ends] // SECOND
-    return Course(times.tolist(), values["n"].tolist(), rounded(values["entropy"]), rounded(values["pi_max"]))
+    columns = (trail.time[ends] // SECOND, values["n"], values["entropy"], values["pi_max"])
+    warm = ~warming_up(values["n"])
+    return Course(*(rounded(column[warm] if warm.sum() > 1 else column) for column in columns))
 
 
 ROUTES = [

@@ -143,7 +143,7 @@ def _packed(array: NDArray[Any]) -> bytes:
 
 
 def _sum(packed: Sequence[bytes]) -> NDArray[np.float64]:
-    return np.asarray(sum(np.frombuffer(cramjam.zstd.decompress(each), "<f8") for each in packed))
+    return np.asarray(sum(np.frombuffer(cramjam.zstd.decompress(each).read(), "<f8") for each in packed))
 
 
 ROUTES = [Route("GET", _SHARE_PATH, get_share, "read", Share, query=ShareQuery, documented=False)]

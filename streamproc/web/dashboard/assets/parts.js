@@ -51,7 +51,8 @@ export function choice(name, options, onChoice) {
 /** `columns` maps each heading to its cells' classes, such as ".number". A row's first cell heads it. */
 export function table(columns, rows) {
   const classes = Object.values(columns);
-  const heading = (title, index) => el(`th${classes[index]}`, { scope: "col" }, typeset(title));
+  const heading = (title, index) =>
+    title ? el(`th${classes[index]}`, { scope: "col" }, typeset(title)) : el(`td${classes[index]}`);
   const cell = (content, index) =>
     index ? el(`td${classes[index]}`, {}, content) : el(`th${classes[0]}`, { scope: "row" }, content);
   return el(

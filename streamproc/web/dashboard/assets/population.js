@@ -22,7 +22,7 @@ const STATUSES = {
 const wholeTick = (value) => (Number.isInteger(value) ? compact(value) : "");
 
 function counter(label, colour, format = whole, tick = wholeTick) {
-  return lines({ label, format, tick, height: 150, keys: [{ label, colour, texture: "line" }] });
+  return lines({ label, format, tick, height: 160, keys: [{ label, colour, texture: "line" }] });
 }
 
 function firstSteps() {
@@ -39,13 +39,14 @@ function firstSteps() {
 
 function headlines({ users, events, events_per_second, lag, rejects, changed, gates, distributions }) {
   const rejected = Object.values(rejects).reduce((sum, count) => sum + count, 0);
+  const rejectedShare = rejected / (rejected + events);
   const { p10, median, p90 } = distributions.pi_max;
   return {
     Users: [whole(users), `${whole(gates.warming_up)} warming up`],
     "Events a second": [amount(events_per_second), `${compact(events)} since the start`],
     Lag: [whole(lag), "events waiting"],
-    Rejected: [whole(rejected), rejected ? `${percent(rejected / (rejected + events))} of records` : "none so far"],
-    "Median Π_max": [fixed3(median), median === null ? "no one warmed up" : `most are ${fixed2(p10)} to ${fixed2(p90)}`],
+    Rejected: [whole(rejected), rejected ? `${rejectedShare < 0.001 ? "under 0.1%" : percent(rejectedShare)} of records` : "none so far"],
+    "Median Π_max": [fixed3(median), median === null ? "no one warmed up" : `80% are ${fixed2(p10)} to ${fixed2(p90)}`],
     "Routine changed": [whole(changed), el("a", { href: link("users", { order: "changed" }) }, "See who")],
   };
 }
@@ -83,7 +84,7 @@ export function populationView() {
     now: histogram(measure.title, 160),
     past: band({ label: `${measure.title} over time`, format: measure.format, range: fitted(measure.most), height: 140 }),
   }));
-  const shares = stack({ label: "Gate shares over time", keys: Object.values(GATES), legend: [], height: 170 });
+  const shares = stack({ label: "Gate shares over time", keys: Object.values(GATES), legend: [], height: 160 });
   const counters = {
     changed: counter("Users", "violet"),
     events_per_second: counter("Events a second", "blue", amount, compact),

@@ -4,12 +4,11 @@ import { get } from "./api.js";
 import { el, fill } from "./dom.js";
 import { bits, fixed3, percent, times, whole, wholePercent } from "./format.js";
 import { histogram } from "./histogram.js";
-import { gateBadge, meter, nothing, panel, quoted, swatch, table, tiles } from "./parts.js";
+import { badge, gateBadge, meter, nothing, panel, quoted, swatch, table, tiles } from "./parts.js";
 import { link, route } from "./route.js";
 import { askForToken } from "./sign-in.js";
 import { strip } from "./strip.js";
 import { fitted, lines } from "./timelines.js";
-import { changeBadge } from "./users.js";
 
 const PROXIES = {
   stationarity: ["Stationarity", "How often the user stays put. Higher is easier."],
@@ -28,6 +27,8 @@ const PARTS = [
 ];
 
 const above = (rank) => (rank === null ? "not ranked" : `above ${wholePercent(Math.floor(100 * rank) / 100)} of users`);
+
+const changeBadge = (share) => badge("violet", "↷", `Routine changed: ${wholePercent(share)} at new places`);
 
 function headlines({ measures, ranks }) {
   return {
@@ -91,11 +92,11 @@ export function userView() {
     panel(8, "Places by day and hour", null, places.element, locked),
     panel(4, "Prediction and decision", null, now),
     panel(4, "Π_max through the window", "Of the observations up to each time.", limit.element),
-    panel(4, "Entropy through the window", "In bits, likewise.", entropy.element),
+    panel(4, "Entropy through the window", "In bits. A rise means that the routine has loosened.", entropy.element),
     panel(4, "Novelty and routine", "Novelty is first visits; routine is the rest.", shares),
     proxies.map((proxy) => proxy.element),
   );
-  const unknown = el("section.panel");
+  const [element, unknown] = [el("div"), el("section.panel")];
   let observations = 0;
 
   function load({ id = "", task }) {
@@ -104,8 +105,8 @@ export function userView() {
   }
 
   function show({ distributions, settings }, [profile, trail]) {
-    known.hidden = !profile;
-    unknown.hidden = Boolean(profile);
+    const shown = profile ? known : unknown;
+    if (!shown.parentNode) element.replaceChildren(shown);
     if (!profile) {
       const search = el("a", { href: link("users", { search: route().id }) }, "Search for similar ids");
       return fill(unknown, nothing(["No such user: never seen, idle for longer than the window, or erased.", search]));
@@ -129,7 +130,7 @@ export function userView() {
   }
 
   return {
-    element: el("div", {}, known, unknown),
+    element,
     tab: "users",
     title: ({ id = "" }) => ["User ", quoted(id)],
     subtitle: ({ settings }, [profile]) => {

@@ -24,10 +24,8 @@ const COLUMNS = {
   "Routine gap": ".number.optional",
   "Recent accuracy": ".number.optional",
   Gate: "",
-  Routine: ".optional",
+  "Routine change": ".optional",
 };
-
-export const changeBadge = (share) => badge("violet", "↷", `${wholePercent(share)} at new places`);
 
 const orderOf = ({ order }) => (Object.hasOwn(ORDERS, order) ? order : "most_predictable");
 
@@ -40,7 +38,7 @@ function row(user) {
     fixed2(user.routine_gap),
     wholePercent(user.hit_rate),
     gateBadge(user.gate),
-    user.changed !== null && changeBadge(user.changed),
+    user.changed === null ? "–" : badge("violet", "↷", `${wholePercent(user.changed)} at new places`),
   ];
 }
 
