@@ -8,11 +8,14 @@ import polars as pl
 
 from streamproc.analysis.spill import by_whole_users
 from streamproc.engine.budget import Budget
+from streamproc.engine.estimates import Estimates, table_of
 from streamproc.engine.fields import task_fields
 from streamproc.engine.histories import Histories
 from streamproc.errors import RejectedRowsWarning
+from streamproc.events import Events
 from streamproc.ingest.files import Reader
 from streamproc.ingest.summary import Summary
+from streamproc.progress import Advance
 from streamproc.progress import progress as progress_bar
 from streamproc.settings import Settings
 
@@ -37,13 +40,16 @@ def tables(reader: Reader, settings: Settings, progress: bool) -> Iterator[pl.Da
     events = next(groups, None)
     with progress_bar("Measuring", reader.summary.accepted, shown=progress) as advance:
         while events is not None:
-            histories, parts = Histories(events, settings), []
-            for estimates in histories.estimates():
-                parts.append(estimates.table())
-                advance(len(events) * len(estimates) // len(histories))
-            yield pl.concat(parts).sort("user", maintain_order=True)
-            del events, histories, parts
+            yield table_of(_estimates(events, settings, advance)).sort("user", maintain_order=True)
+            del events
             events = next(groups, None)
+
+
+def _estimates(events: Events, settings: Settings, advance: Advance) -> Iterator[Estimates]:
+    histories = Histories(events, settings)
+    for estimates in histories.estimates():
+        yield estimates
+        advance(len(events) * len(estimates) // len(histories))
 
 
 def warn_of_rejects(summary: Summary) -> None:

@@ -1,5 +1,6 @@
 """Estimates of many users as columns, which become a table or JSON documents."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import repeat
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from estimators.measures import Column, Measure, Values
 from estimators.predictor import Forecasts
 from estimators.runs import NOTHING, TASKS
-from streamproc.engine.fields import SCHEMA_VERSION, USER_FIELDS, Field, document_types
+from streamproc.engine.fields import SCHEMA_VERSION, TASK, USER_FIELDS, Field, document_types
 from streamproc.engine.gate import DECISIONS, decide, warming_up
 from streamproc.settings import Settings
 from streamproc.settings.values import HOUR
@@ -102,26 +103,37 @@ class Estimates:
 
     def table(self) -> "pl.DataFrame":
         """A row for each user and task."""
-        import polars as pl
+        return table_of([self])
 
-        def series(each: Field, column: Column) -> pl.Series:
-            if column.dtype == object:
-                return pl.Series(each.name, column.tolist(), pl.String)
-            found = pl.Series(each.name, column, nan_to_null=True)
-            return found.cast(pl.Datetime("us", "UTC")) if each.kind is datetime else found
-
+    def table_columns(self) -> dict[Field, Column]:
+        """The columns of `table`."""
         tasks = self.settings.tasks
-        user_of_row, task_of_row = np.divmod(np.arange(len(self) * len(tasks)), len(tasks))
-        of_users = [(each, getattr(self, each.name)) for each in USER_FIELDS]
-        columns = [
-            series(each, column).gather(user_of_row) for each, column in of_users if column is not None
-        ]
-        columns.insert(1, pl.Series("task", tasks).gather(task_of_row))
-        for each in self.fields:
-            columns.append(
-                series(each, np.stack([self.column(task, each.name) for task in tasks], 1).ravel())
-            )
-        return pl.DataFrame(columns)
+        user, *others = (each for each in USER_FIELDS if getattr(self, each.name) is not None)
+        return {
+            user: self.user.repeat(len(tasks)),
+            TASK: np.tile(np.array(tasks, object), len(self)),
+            **{each: getattr(self, each.name).repeat(len(tasks)) for each in others},
+            **{
+                each: np.stack([self.column(task, each.name) for task in tasks], 1).ravel()
+                for each in self.fields
+            },
+        }
+
+
+def table_of(parts: Iterable[Estimates]) -> "pl.DataFrame":
+    """One table of one or more parts."""
+    import polars as pl
+
+    def series(each: Field, column: Column) -> pl.Series:
+        if column.dtype == object:
+            return pl.Series(each.name, column.tolist(), pl.String)
+        found = pl.Series(each.name, column, nan_to_null=True)
+        return found.cast(pl.Datetime("us", "UTC")) if each.kind is datetime else found
+
+    found = [part.table_columns() for part in parts]
+    return pl.DataFrame(
+        [series(each, np.concatenate([part.pop(each) for part in found])) for each in list(found[0])]
+    )
 
 
 def names_of(cells: NDArray[np.int32], names: NDArray[np.object_]) -> NDArray[np.object_]:

@@ -37,6 +37,7 @@ USER_FIELDS = (
     ),
     Field("cell", str, "The newest observation's cell."),
 )
+TASK = Field("task", str, "In a table, the task that the row is of.")
 STATUS = Field(
     "status", Literal["ok", "warming_up"], f"`warming_up` below {ENOUGH_OBSERVATIONS} observations."
 )
