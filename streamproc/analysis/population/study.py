@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from estimators.measures import ENOUGH_OBSERVATIONS, all_measures
 from streamproc.analysis.backtest import Backtest, backtest
+from streamproc.analysis.estimates import warn_of_rejects
 from streamproc.analysis.population import proxies, sweeps
 from streamproc.analysis.population.contexts import contexts_table
 from streamproc.analysis.population.measuring import by_name, measure, of_task, sample_rows, thinned
@@ -43,7 +44,9 @@ def study(
         raise StreamprocError("a study has every measure: leave `measures` out")
     chosen = Settings.of(context=CLOCK_CONTEXTS).changed(**settings)
     check_coverage(min_coverage, chosen)
-    return Study(read(source, chosen, keep_points=True), chosen, min_coverage, min_observations, sample)
+    loaded = read(source, chosen, keep_points=True)
+    warn_of_rejects(loaded.summary)
+    return Study(loaded, chosen, min_coverage, min_observations, sample)
 
 
 def check_coverage(min_coverage: float, settings: Settings) -> None:

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from estimators.measures import ENOUGH_OBSERVATIONS
 from streamproc.analysis.population.measuring import KEYS, of_task
 from streamproc.analysis.report import drawing
 from streamproc.analysis.report.parts import (
@@ -19,22 +18,22 @@ from streamproc.analysis.report.parts import (
     Part,
     Table,
     by_task,
-    counted,
     listed,
     nobody,
     shown,
     words,
 )
+from streamproc.ingest.summary import counted
 
 FEWEST_FOR_A_FIGURE = 5
 _NAMED = 10
 _ESTIMATORS = {
-    "_uniform": "Uniform: the number of places alone",
-    "_ml": "Maximum likelihood: how often each is visited",
-    "_miller_madow": "Miller–Madow: the same, corrected for bias",
-    "_sg": "Schürmann–Grassberger: the same, smoothed",
-    "": "Entropy rate: the order of visits too",
-    "_reachable": "Entropy rate, among reachable places only",
+    "_uniform": ("Uniform", "the number of places"),
+    "_ml": ("Maximum likelihood", "how often each is visited"),
+    "_miller_madow": ("Miller–Madow", "the same, corrected for bias"),
+    "_sg": ("Schürmann–Grassberger", "the same, smoothed"),
+    "": ("Entropy rate", "the order of visits too"),
+    "_reachable": ("Reachable places", "the entropy rate, and which places follow which"),
 }
 
 
@@ -51,10 +50,13 @@ def data(findings: Findings) -> Part:
     if first["coverage"].count():
         part.finding += f", and is seen in {shown(first['coverage'].mean(), '.0%')} of their slots"
     part.finding += "."
+    if reasons := study.loaded.summary.reasons.most_common():
+        counts = listed(f"{count:,} {reason}" for reason, count in reasons)
+        part.finding += f" Reading rejected {counted(study.loaded.summary.rejected, 'record')}: {counts}."
     if not len(study.users):
-        part.finding += " That is too little for the rest of this report."
+        part.finding += " That is too little for most of this report."
     elif len(short := selection.filter(pl.col("users") < pl.col("read"))):
-        part.finding += f" The filters keep {by_task(short, 'users', lambda kept: counted(kept, 'user'))}."
+        part.finding += f" The filters leave {by_task(short, 'users', lambda kept: counted(kept, 'user'))}."
     part.explanation = (
         "A user has one observation a time slot, and empty slots are skipped. Next cell is the task of "
         "predicting the next observation; next place is that of predicting where the next move goes, so its "
@@ -90,7 +92,7 @@ def predictability(findings: Findings) -> Part:
     if not len(users := study.users):
         short = study.everyone.group_by("task", maintain_order=True).agg(pl.col(_FIGURES).mean())
         part.tables = [Table("Means over the users read; for reference only", short, TASK | _FIGURES)]
-        hint = f" Under {ENOUGH_OBSERVATIONS} observations, Π_max follows the length more than the user."
+        hint = " Below --min-observations, Π_max follows the length more than the user."
         return part.cannot(nobody(study) + hint * bool(findings.tables["selection"]["too_short"].sum()))
     limits = summary.filter(measure="pi_max")
     many = limits["users"].to_numpy().max() >= FEWEST_FOR_A_FIGURE
@@ -130,15 +132,20 @@ def predictability(findings: Findings) -> Part:
     rows = [
         (
             task,
-            name,
+            *texts,
             means.get((task, f"entropy{suffix}"), means[task, "entropy"]),
             means[task, f"pi_max{suffix}"],
         )
         for task in limits["task"]
-        for suffix, name in _ESTIMATORS.items()
+        for suffix, texts in _ESTIMATORS.items()
     ]
-    estimates = pl.DataFrame(rows, ["task", "estimator", "entropy", "pi_max"], orient="row")
-    columns = {"estimator": ("Estimator", TEXT), "entropy": _FIGURES["entropy"], "pi_max": _FIGURES["pi_max"]}
+    estimates = pl.DataFrame(rows, ["task", "estimator", "uses", "entropy", "pi_max"], orient="row")
+    columns = {
+        "estimator": ("Estimator", TEXT),
+        "entropy": _FIGURES["entropy"],
+        "pi_max": _FIGURES["pi_max"],
+        "uses": ("What it uses", TEXT),
+    }
     part.tables = [Table("Means by estimator", estimates, TASK | columns), _every_measure(summary, many)]
     if findings.name_users:
         ranked = (

@@ -21,12 +21,12 @@ from streamproc.analysis.report.parts import (
     Row,
     Table,
     by_task,
-    counted,
     listed,
     nobody,
     shown,
     words,
 )
+from streamproc.ingest.summary import counted
 
 # The models that the thesis plots, and, where one cannot be fitted, what stands in for it.
 _PLOTTED = {"whole": ("RSD", "RD", "S", "R", "D"), "routine": ("RSD", "RS", "RND", "RD", "R")}
@@ -136,10 +136,10 @@ def _explain(part: Part, findings: Findings, component: str, what: str) -> Part:
 
 def _models(models: pl.DataFrame) -> Table:
     columns: dict[str, tuple[str, Format]] = {
-        "terms": ("Terms", words),
-        **USERS,
         "adjusted_r2": ("Adjusted R²", SHARE),
+        **USERS,
         "outliers": ("Outliers", COUNT),
+        "terms": ("Terms", words),
         "source": ("In the thesis", TEXT),
     }
     if models["note"].count():
@@ -200,7 +200,7 @@ def contexts(findings: Findings) -> Part:
         part.figures = [
             Figure(
                 f"context-{method}",
-                f"{_METHODS[method]}, given {shown(best, TEXT)}. Below the diagonal, it helps. "
+                f"{_METHODS[method]}, given “{shown(best, TEXT)}”. Below the diagonal, it helps. "
                 + _dots(study.users),
                 drawing.scatter(
                     study.users,
@@ -228,7 +228,7 @@ def contexts(findings: Findings) -> Part:
 
 def _context_finding(of_task: pl.DataFrame) -> str:
     def named(rows: list[Row]) -> str:
-        return listed(shown(row["context"], TEXT) for row in rows)
+        return listed(f"“{shown(row['context'], TEXT)}”" for row in rows)
 
     counting = of_task.filter(method="ml").with_columns(gain=pl.col("entropy_shuffled") - pl.col("entropy"))
     best = counting.sort("gain", descending=True, maintain_order=True).row(0, named=True)
@@ -237,7 +237,7 @@ def _context_finding(of_task: pl.DataFrame) -> str:
         finding += "no context says more about where a user is than its own values do when shuffled."
     else:
         finding += (
-            f"knowing “{named([best])}” lowers the entropy of visit counts from "
+            f"knowing {named([best])} lowers the entropy of visit counts from "
             f"{best['entropy_without']:.2f} to {best['entropy']:.2f} bits; with its values shuffled, it "
             f"would be {best['entropy_shuffled']:.2f}."
         )

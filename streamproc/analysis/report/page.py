@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import polars as pl
 from markupsafe import Markup, escape
 
@@ -15,6 +16,7 @@ from streamproc.analysis.output import check_destination, printable, replacing, 
 from streamproc.analysis.population.study import Study
 from streamproc.analysis.report import describing, drawing, explaining, varying
 from streamproc.analysis.report.parts import Findings, Part, shown, words
+from streamproc.ingest.summary import counted
 from streamproc.progress import progress
 from streamproc.settings.values import duration_text
 
@@ -93,15 +95,15 @@ class Report:
         for name, table in tables.items():
             write_table(table if name_users else table.drop("user", strict=False), folder / f"{name}.csv")
 
-    def _headlines(self) -> list[tuple[str, str]]:
+    def _headlines(self) -> list[Sequence[str]]:
         study, tables, _ = self.findings
         limits = tables["summary"].filter(measure="pi_max")["task", "median"].rows()
         accuracies = tables["backtest"]["task", "accuracy"].rows()
+        sizes = ((tables["selection"]["read"][0], "user"), (len(study.loaded.events), "event"))
         return [
-            (shown(tables["selection"]["read"][0], ","), "Users"),
-            (shown(len(study.loaded.events), ","), "Events"),
-            *((shown(value, ".0%"), f"Π_max, {words(task)}") for task, value in limits),
-            *((shown(value, ".0%"), f"Accuracy, {words(task)}") for task, value in accuracies),
+            *(counted(count, noun).split() for count, noun in sizes),
+            *((shown(value, ".0%"), f"median Π_max, {words(task)}") for task, value in limits),
+            *((shown(value, ".0%"), f"accuracy, {words(task)}") for task, value in accuracies),
         ]
 
     def _settings(self) -> list[tuple[str, str]]:
@@ -116,6 +118,9 @@ class Report:
             "timezone": settings.timezone,
             "convention": settings.convention,
         }
+        if span := study.loaded.summary.span:
+            first, last = (np.datetime64(time, "us").astype("M8[D]") for time in span)
+            texts = {"period": f"{first} to {last}" if first < last else f"{first}"} | texts
         return [(words(name), text) for name, text in texts.items() if text]
 
 

@@ -103,11 +103,6 @@ def words(name: str) -> str:
     return name.replace("_", " ").replace("*", " × ")
 
 
-def counted(number: int, noun: str) -> str:
-    """Such as `1 user` or `2,000 users`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listed(items: Iterable[str]) -> str:
     """Such as `a, b and c`."""
     *others, last = items
@@ -125,7 +120,7 @@ def nobody(study: Study) -> str:
         best = shown(study.everyone["coverage"].max(), ".0%")
         return f"No user reaches the --min-coverage of {study.min_coverage:.0%}: the highest is {best}."
     among = " with enough coverage" if study.min_coverage else ""
-    return f"No user{among} has the {study.min_observations:,} observations that --min-observations asks for."
+    return f"No user{among} has the {study.min_observations:,} observations that this needs."
 
 
 TASK = {"task": ("Task", words)}

@@ -20,11 +20,11 @@ from streamproc.analysis.report.parts import (
     Row,
     Table,
     by_task,
-    counted,
     listed,
     nobody,
     words,
 )
+from streamproc.ingest.summary import counted
 
 _SETTLED = 0.01
 _MEANS: dict[str, tuple[str, Format]] = {
@@ -83,7 +83,10 @@ def _sweep(part: Part, findings: Findings, table: pl.DataFrame, step: tuple[str,
     if not len(table):
         return part.cannot(nobody(findings.study))
     name, label = step
-    ends = [(group.row(0, named=True), group.row(-1, named=True)) for group in table.partition_by("task")]
+    of_task = table.filter(task=table["task"][0])
+    trusted = of_task.filter(pl.col("n") >= ENOUGH_OBSERVATIONS)
+    told = table.join(trusted, name, "semi", maintain_order="left") if len(trusted) > 1 else table
+    ends = [(group.row(0, named=True), group.row(-1, named=True)) for group in told.partition_by("task")]
     first, last = ends[0]
     if first[name] == last[name]:
         part.finding = (
@@ -92,10 +95,9 @@ def _sweep(part: Part, findings: Findings, table: pl.DataFrame, step: tuple[str,
     else:
         changes = listed(f"{_moves(*pair, 'pi_max')} for {words(pair[0]['task'])}" for pair in ends)
         part.finding = f"From {span.format(first[name], last[name])}, the mean Π_max {changes}."
-        if last["n"] < ENOUGH_OBSERVATIONS:
-            part.finding += " At that end the sequences are too short to trust."
+    if len(short := of_task.filter(pl.col("n") < ENOUGH_OBSERVATIONS)):
+        part.finding += f" At {listed(short[name])}, the sequences are too short to trust."
     part.explanation += _sample_note(findings)
-    of_task = table.filter(task=first["task"])
     part.figures = [
         Figure(f"sweep-{name}-pi_max", "Mean Π_max.", drawing.task_lines(table, step, ("pi_max", "Π_max"))),
         Figure(
