@@ -91,6 +91,7 @@ class Amf:
     """The layout of notifications. A report gives an event for each of its NR and E-UTRA locations."""
 
     record: type = _Notification
+    time_format = None
 
     def columns(self, records: list[_Notification], envelope: Mapping[str, list[Any]]) -> Columns:
         """The events in decoded notifications."""

@@ -74,10 +74,13 @@ class Reader:
         self._tables: list[tuple[Source, Table]] = []
         named = [sources] if isinstance(sources, str | os.PathLike) else sources
         if isinstance(named, list | tuple) and all(isinstance(name, str | os.PathLike) for name in named):
-            for source in find_sources(named):
+            found = find_sources(named)
+            self._names = [source.name for source in found]
+            for source in found:
                 with _in(source):
                     self._tables += [(source, table)] if (table := open_table(source, settings)) else []
         else:
+            self._names = [_FRAME]
             with _in(frame := Source(_FRAME, None)):
                 self._tables.append((frame, frame_table(sources, settings)))
 
@@ -163,7 +166,7 @@ class Reader:
     def _finish(self, patterns: dict[str, None], used_zone: bool) -> None:
         summary = self.summary
         if not summary.accepted:
-            names = self._tables[0][0].name if len(self._tables) == 1 else "the input"
+            names = self._names[0] if len(self._names) == 1 else f"the {len(self._names)} files"
             details = str(summary).partition("\n")[2] if summary.rejected or summary.ignored else ""
             raise StreamprocError(f"there is no usable event in {names}\n{details}".rstrip())
         if patterns:

@@ -140,7 +140,7 @@ def _from_pandas(column: Any) -> Column:
     held = getattr(column.dtype, "categories", column)
     if held.dtype != object:
         try:
-            return pl.from_pandas(column)  # type: ignore[no-any-return]
+            return pl.Series(column)
         except (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError):
             pass
     objects = column.astype(object)

@@ -6,6 +6,7 @@ import json
 import re
 
 from streamproc.ingest.areas import read_areas
+from streamproc.ingest.ids import canonical
 from streamproc.settings import Settings
 
 _PREFIX = "p-"
@@ -21,7 +22,8 @@ def pseudonym(user: str, key: str) -> str:
 
 def kept_id(user: str, settings: Settings) -> str:
     """What intake makes of a user's id."""
-    return pseudonym(user.strip(), settings.pseudonym_key) if settings.pseudonym_key else user.strip()
+    key = settings.pseudonym_key
+    return pseudonym(canonical(user), key) if key else canonical(user)
 
 
 def is_pseudonym(user: str) -> bool:

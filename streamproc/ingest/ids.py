@@ -1,6 +1,7 @@
 """Users, cells and context values. They are text, whatever type a source gives them."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, time
@@ -18,19 +19,22 @@ from streamproc.ingest.distinct import distinct_numbers, distinct_texts
 from streamproc.ingest.rejects import Fault, Faults
 from streamproc.ingest.texts import Column, text_at, texts_of
 
-NO_VALUE = frozenset(("NULL", "null", "NA", "N/A", "n/a", "NaN", "nan", "None", "<NA>", "\\N", "#N/A"))
+# Somebody may be called NA or Nan, and the weather may be None, but nothing is called so.
+_NEVER_A_NAME = frozenset(("\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"))
+NO_VALUE = _NEVER_A_NAME | {"NULL", "null", "NA", "N/A", "n/a", "NaN", "nan", "inf", "Inf", "None", "<NA>"}
 """What databases, R, pandas and spreadsheets write in a text table for a missing value."""
 NOT_UTF8 = Fault("malformed", "the text is not UTF-8: save it as UTF-8, or give --encoding, such as cp1252")
 
-# Somebody may be called NA or Nan, and the weather may be None.
-_NEVER_A_NAME = frozenset(("\\N", "#N/A"))
-_LONGEST_NO_VALUE = max(map(len, NO_VALUE))
+_LONGEST_NO_VALUE = max(len(word) for word in NO_VALUE - _NEVER_A_NAME)
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL_BUT_SPACE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0")
-_ROUNDED = re.compile(r"\d([.,]\d+)?(E\+\d\d|e\+(1[5-9]|2\d))")
+_EXPONENT_FORM = re.compile(r"[0-9](?:[.,]([0-9]{1,20}))?([eE])\+([0-9]{2})")
+_GROUPED = re.compile("[1-9][0-9]{0,2}([\xa0\u202f][0-9]{3})+")
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 _EXACT_IN_A_FLOAT = 2**53
 _FEW = 8
-_SPACE, _TILDE, _DOT, _PLUS, _ZERO, _NINE = b" ~.+09"
+_SPACE, _TILDE, _DOT, _PLUS, _ZERO, _NINE, _HASH, _EQUALS = b" ~.+09#="
 
 
 @dataclass(frozen=True)
@@ -67,18 +71,31 @@ class IdRule:
         return _renamed(labels, doubtful, texts, faults) if texts else labels
 
     def _written(self, value: str) -> str | Fault:
-        text = value.strip()
-        if _CONTROL.search(text):
-            return Fault("bad_id", f"{self.role} holds a control character")
+        text = canonical(value)
+        if (_CONTROL if self._names else _CONTROL_BUT_SPACE).search(text):
+            return Fault("bad_id", f"{self.role} holds a control character, or is not UTF-8")
         if not self.untyped:
             return text
         if text in (NO_VALUE if self.role == "cell" else _NEVER_A_NAME):
             return MISSING
-        if "\ufffd" in text:
-            return NOT_UTF8
-        if _ROUNDED.fullmatch(text) and self._names:
-            return Fault("bad_id", f"{self.role} was rounded to a form such as 2.08E+14: export it as text")
-        return text[:-2] if _WHOLE_FLOAT.fullmatch(text) else text
+        return NOT_UTF8 if "\ufffd" in text else self._unformatted(text)
+
+    def _unformatted(self, text: str) -> str | Fault:
+        """Undo what spreadsheets and data frames do to an id that they take for a number."""
+        if kept := _KEPT_AS_TEXT.fullmatch(text):
+            return kept[1]
+        if _WHOLE_FLOAT.fullmatch(text):
+            return text[:-2]
+        if text.isdecimal() or _GROUPED.fullmatch(text):
+            return unicodedata.normalize("NFKC", text).replace(" ", "")
+        if self._names and (form := _EXPONENT_FORM.fullmatch(text)):
+            # R and numpy write e and lose nothing. A spreadsheet writes E, and only the digits that it shows.
+            if form[2] == "E" and len(form[1] or "") < int(form[3]):
+                return Fault(
+                    "bad_id", f"{self.role} was rounded to a form such as 2.08E+14: export it as text"
+                )
+            return self._typed(float(text.replace(",", ".")))
+        return text
 
     def _typed(self, value: object) -> str | Fault:
         if isinstance(value, np.generic):
@@ -145,6 +162,11 @@ class IdRule:
         return _renamed(blank, np.arange(len(firsts)), texts, faults), firsts[:0]
 
 
+def canonical(text: str) -> str:
+    """Without outer spaces, and with accents composed: texts that look the same are one id."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def rows_named(labels: Labels, name: str) -> NDArray[np.bool_] | None:
     """Which rows hold `name`; None if it is not among the names."""
     names = labels.names.tolist()
@@ -200,7 +222,9 @@ def _find_doubtful(
         digits = False
         for at in range(length):
             odd |= (text[at] < _SPACE) | (text[at] > _TILDE)
-            odd |= untyped & ((text[at] == _DOT) | (text[at] == _PLUS))
+            odd |= untyped & (
+                (text[at] == _DOT) | (text[at] == _PLUS) | (text[at] == _HASH) | (text[at] == _EQUALS)
+            )
             digits |= (text[at] >= _ZERO) & (text[at] <= _NINE)
         if odd or (untyped and not digits and length <= _LONGEST_NO_VALUE):
             doubtful[count] = index

@@ -41,6 +41,10 @@ class Layout(Protocol):
     def record(self) -> type:
         """The type that msgspec decodes a record to."""
 
+    @property
+    def time_format(self) -> str | None:
+        """How its times are written, in the words of `--time-format`."""
+
     def columns(self, records: list[Any], envelope: Mapping[str, list[Any]]) -> Columns:
         """The events in decoded records. `envelope` has each one's Kafka key and timestamp, if asked for."""
 

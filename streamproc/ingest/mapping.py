@@ -41,6 +41,7 @@ class Mapped:
         paths = {path for parts in self._roles.values() for part in parts for path in part}
         self.wanted = {name for name in ENVELOPE if (name,) in paths}
         """What is needed of a Kafka record besides its value."""
+        self.time_format = "unix-ms" if names["time"] == [KAFKA_TIMESTAMP] else settings.time_format
         try:
             self.record, steps = _struct(paths - {(name,) for name in ENVELOPE})
         except ValueError:
@@ -85,7 +86,9 @@ def _paths(name: str) -> list[Path]:
 
 def _struct(paths: set[Path]) -> tuple[type, dict[Path, tuple[Path, Path]]]:
     """A type with only `paths`. For each: the attributes to follow, and then the keys in an untyped value."""
-    fields, keys, steps = [], {}, {}
+    fields: list[tuple[str, Any, None]] = []
+    steps: dict[Path, tuple[Path, Path]] = {}
+    keys = {}
     for key in sorted({path[0] for path in paths}):
         attribute = f"field_{len(fields)}"
         keys[attribute] = key

@@ -44,7 +44,7 @@ class _Sighting(_Object):
     current_location: _LocationInfo | None = None
     user_location_event: str | None = None
     user_event_type: str | None = None
-    result: str | None = None
+    result: Any = None
     location_retrieval_status: str | None = None
 
 
@@ -61,6 +61,7 @@ class _Notification(_Sighting):
     user_area_notification: _Sighting | None = None
     zonal_presence_notification: _Sighting | None = None
     subscription_notification: _Tracking | None = None
+    subscription_cancellation_notification: Any = None
     test_notification: Any = None
     zone_status_notification: Any = None
     user_distance_notification: Any = None
@@ -69,7 +70,8 @@ class _Notification(_Sighting):
         if tracking := self.subscription_notification:
             listed = tracking.terminal_location or []
             return listed if isinstance(listed, list) else [listed]
-        if self.test_notification or self.zone_status_notification or self.user_distance_notification:
+        of_nobody = self.test_notification or self.zone_status_notification or self.user_distance_notification
+        if of_nobody or self.subscription_cancellation_notification:
             return []
         return [
             self.user_location_event_notification
@@ -93,6 +95,7 @@ class Mec:
     """The layout of notifications. The access point is the cell, and coordinates stand in for it."""
 
     record: type = _Notification
+    time_format = "unix-ns"
 
     def columns(self, records: list[_Notification], envelope: Mapping[str, list[Any]]) -> Columns:
         """The events in decoded notifications."""

@@ -1,7 +1,7 @@
 """From the bytes of JSON and Avro records to columns. Each record is parsed by itself."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
 
@@ -35,7 +35,7 @@ class Parser:
 
     def __init__(self, layout: Layout, settings: Settings, schemas: Schemas) -> None:
         self._layout = layout
-        self._decode = msgspec.json.Decoder(layout.record).decode
+        self._decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout.record).decode
         self._schemas = schemas
         self._expects_avro = bool(settings.schema_registry or settings.avro_schema)
         self._longest = settings.max_record_size

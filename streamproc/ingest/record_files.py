@@ -30,8 +30,9 @@ _MOST_KEYS = 2000
 class _Records:
     def __init__(self, source: Source, settings: Settings) -> None:
         self._source, self._settings = source, settings
-        self.description, self.time_format = f"{settings.feed} notifications", None
+        self.description = f"{settings.feed} records"
         layout = STANDARD_FEEDS.get(settings.feed) or self._suggested_layout()
+        self.time_format = layout.time_format
         self._parser = Parser(layout, settings, Schemas(settings))
 
     def _first_records(self) -> Iterable[Any]:
@@ -58,9 +59,10 @@ class _Records:
             if not known & {plain(name), plain(f"context.{name}")}
         ]
         found = plan(names, lambda index: values[names[index]], self._settings, exact_wins=True)
-        self.description, self.time_format = found.describe(names), found.time_format
+        self.description = found.describe(names)
         return Mapped(
-            self._settings, {role: [names[at] for at in taken] for role, taken in found.taken.items()}
+            self._settings.changed(time_format=found.time_format),
+            {role: [names[at] for at in taken] for role, taken in found.taken.items()},
         )
 
 

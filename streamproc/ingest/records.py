@@ -42,11 +42,9 @@ class Decoder:
         schemas, mapped = Schemas(settings), Mapped(settings)
         self._registry = Registry(settings, schemas) if settings.schema_registry else None
         self._feeds = {
-            name: (Parser(layout, settings, schemas), TimeReader(None, settings.timezone))
-            for name, layout in STANDARD_FEEDS.items()
+            name: (Parser(layout, settings, schemas), TimeReader(layout.time_format, settings.timezone))
+            for name, layout in (STANDARD_FEEDS | {"native": mapped}).items()
         }
-        clock = TimeReader(settings.time_format, settings.timezone)
-        self._feeds["native"] = Parser(mapped, settings, schemas), clock
         self.wants_keys = KAFKA_KEY in mapped.wanted
         self.wants_timestamps = KAFKA_TIMESTAMP in mapped.wanted
 

@@ -104,7 +104,7 @@ class _Cursor(io.RawIOBase):
 def find_sources(names: Iterable[str | os.PathLike[str]]) -> list[Source]:
     """The files that `names` stand for. A folder stands for the data files in it, at any depth."""
     sources = []
-    for name in map(os.fspath, names):
+    for name in (os.fspath(each) for each in names):
         path = Path(name).expanduser()
         if name == STANDARD_INPUT:
             sources.append(Source("standard input", None))

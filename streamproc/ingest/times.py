@@ -146,13 +146,13 @@ class TimeReader:
             times[rows] = read_numbers(texts[rows].cast(pl.Float64, strict=False).to_numpy(), self._unit)
         unread = np.flatnonzero(times == UNREAD)
         # Digits do not change a pattern, so one is worked out for each shape.
-        shapes: defaultdict[str | None, list[NDArray[np.int64]]] = defaultdict(list)
+        shapes: defaultdict[str | None, list[int]] = defaultdict(list)
         table = pl.DataFrame({"shape": texts[unread].str.replace_all(r"\d", "1"), "row": unread})
-        for shape, rows in table.group_by("shape").agg("row").iter_rows():
-            shapes[pattern_of(shape)].append(np.array(rows))
-        for pattern, parts in shapes.items():
+        for shape, alike in table.group_by("shape").agg("row").iter_rows():
+            shapes[pattern_of(shape)] += alike
+        for pattern, alike in shapes.items():
             if pattern:
-                rows = np.concatenate(parts)
+                rows = np.array(alike)
                 times[rows] = self._by_pattern(texts[rows], pattern)
         return times
 

@@ -90,7 +90,7 @@ class Validator:
         cell = None if named is None else ids("cell", named)
         if cell and len(cell.names) == 1 and cell.names[0] == MISSING:
             cell = None
-        unnamed = cell and rows_named(cell, MISSING)
+        unnamed = rows_named(cell, MISSING) if cell else None
         points = None
         if cell is None or unnamed is not None:
             points = places.degrees(values("lat")), places.degrees(values("lon"))
