@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench chaos broker schemas lock
+.PHONY: setup demo test lint bench chaos broker schemas check-install lock
 
 setup: .venv/installed
 
@@ -42,6 +42,9 @@ broker: setup
 
 schemas: setup
 	$(BIN)/python -m scripts.generate_reference
+
+check-install: setup
+	scripts/check_install.sh
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 Advance = Callable[[int], object]
 _QUIET_SECONDS = 1.0
@@ -18,7 +19,27 @@ def progress(
         return
     from tqdm import tqdm
 
+    _explain_compiling()
     with tqdm(
         desc=label, total=total, unit=f" {unit}", unit_scale=True, delay=_QUIET_SECONDS, leave=False
     ) as bar:
         yield bar.update
+
+
+@cache
+def _explain_compiling() -> None:
+    """From now on, say so once if numba starts to compile, as no bar moves meanwhile."""
+    from numba.core import event
+    from tqdm import tqdm
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        notices = iter(["Compiling, which takes up to a minute. Later runs reuse the result."])
+
+        def on_start(self, _event: object) -> None:
+            for notice in self.notices:
+                tqdm.write(notice, sys.stderr)
+
+        def on_end(self, _event: object) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
