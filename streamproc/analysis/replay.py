@@ -29,8 +29,8 @@ class Delivery:
 
     answered: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
-    """By reason, with the first message given for it."""
     _messages: dict[str, str] = field(default_factory=dict)
+    """The first that was given for each reason."""
 
     @property
     def accepted(self) -> int:
@@ -90,7 +90,9 @@ def keyed(produce: Callable[[Sequence[bytes], Sequence[bytes]], Awaitable[None]]
 
 
 async def _as_read(frames: Iterable[pl.DataFrame]) -> AsyncIterator[pl.DataFrame]:
-    for frame in frames:
+    # A slow source must not hold up the requests that are under way.
+    remaining = iter(frames)
+    while (frame := await asyncio.to_thread(next, remaining, None)) is not None:
         for batch in frame.iter_slices(_BATCH_ROWS):
             yield batch
 

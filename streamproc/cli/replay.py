@@ -1,8 +1,6 @@
 """`streamproc replay`: send files to a running service."""
 
-import sys
 import time
-from urllib.parse import urlsplit
 
 import click
 
@@ -18,12 +16,16 @@ _KAFKA = "kafka://"
 
 
 def _destination(text: str) -> str:
-    if text.startswith(_KAFKA):
-        return text
+    if "@" in text:
+        # Not a ValueError, whose message would repeat the password.
+        raise click.ClickException("--to holds a password: use --write-token-file or --sasl-password-file")
     try:
-        return base_url(text)
-    except ValueError:
+        if not text.startswith(_KAFKA):
+            return base_url(text)
+        Settings.of(broker=text)
+    except (ValueError, StreamprocError):
         raise ValueError("expected http://HOST:PORT, https://HOST:PORT or kafka://HOST:PORT") from None
+    return text
 
 
 def _speed(text: str) -> float | None:
@@ -57,8 +59,6 @@ def replay(files: tuple[str, ...], to: str, speed: float | None, retry_for: int,
     from streamproc.analysis import replay as replaying
     from streamproc.ingest.files import Reader
 
-    if not to.startswith(_KAFKA) and "@" in urlsplit(to).netloc:
-        raise StreamprocError("--to holds a password: give the service's token in --write-token-file instead")
     reader, delivery = Reader(files, settings), replaying.Delivery()
 
     async def run() -> None:
@@ -82,7 +82,7 @@ def replay(files: tuple[str, ...], to: str, speed: float | None, retry_for: int,
                 f"Stopped after {delivery.accepted:,} events; it is safe to send them again.", err=True
             )
         raise
-    print(reader.summary, file=sys.stderr)
+    click.echo(reader.summary, err=True)
     click.echo(f"Sent {delivery.answered:,} events to {to} in {time.monotonic() - started:.1f} s.")
     if delivery.rejected:
         click.echo("\n".join([f"The service rejected {delivery.rejected.total():,}:", *delivery.reasons()]))
