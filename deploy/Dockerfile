@@ -26,6 +26,6 @@ ENV STREAMPROC_HOST=0.0.0.0 \
     STREAMPROC_STATE_DIR=/var/lib/streamproc/state
 EXPOSE 6066
 HEALTHCHECK --interval=10s --timeout=5s --start-period=2m \
-    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:6066/readyz')"]
+    CMD ["python", "-c", "import os, urllib.request; urllib.request.urlopen('http://127.0.0.1:%s/readyz' % os.getenv('STREAMPROC_PORT', 6066))"]
 ENTRYPOINT ["sh", "/opt/streamproc/entrypoint.sh"]
 CMD ["serve"]
