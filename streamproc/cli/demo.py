@@ -28,7 +28,6 @@ _SECONDS_AN_HOUR = 0.5
 # Not a divisor of 24, so that the lines go round the clock.
 _HOURS_A_LINE = 5
 _LINES_A_HEADING = 20
-_FOLLOWED = "u1"
 _BAD_RECORDS = (
     b'{"user": "u2", "time": "yesterday", "cell": "r1c1"}\n',
     b'{"user": "u3", "time": 1736121600}\n',
@@ -37,9 +36,8 @@ _BAD_RECORDS = (
     b'{"user": "u6", "cell": "r1c1"}\n',
 )
 _LINE = "{:<16} {:>6} {:>6} {:>5} {:>7}  |  {:<9} {:>7} {:>6}  {:<9} {:>5}  {}"
-_HEADING = f"{'':<17}{'everyone':<29}|  {_FOLLOWED}\n" + _LINE.format(
-    "event time (UTC)", "users", "Π_max", "act", "changed", "at", "entropy", "Π_max", "next", "sure", "gate"
-)
+_OF_EVERYONE = ("users", "Π_max", "act", "changed")
+_OF_ONE = ("at", "entropy", "Π_max", "next", "sure", "gate")
 
 
 @click.command()
@@ -102,7 +100,7 @@ async def _stream(url: str, users: int) -> None:
         async with session.post("/v1/events", data=BytesIO(body)):
             return bool(body)
 
-    click.echo(f"\nDashboard: {url}\nAn estimate: curl {url}/v1/users/{_FOLLOWED}\n")
+    click.echo(f"\nDashboard: {url}\nAn estimate: curl {url}/v1/users/u1\n")
     click.echo(f"{_HOURS_AT_ONCE // 24} days go in at once, then two hours a second. Ctrl-C stops.")
     # A request that fails means that the service is stopping, and it says why itself.
     with suppress(aiohttp.ClientError):
@@ -116,19 +114,31 @@ async def _stream(url: str, users: int) -> None:
                     break
                 if hour % (_HOURS_A_LINE * _LINES_A_HEADING) == 0:
                     click.echo(f"\nDashboard: {url}" if hour else "")
-                    click.secho(_HEADING, bold=True)
+                    followed = await _heading(session)
                 if hour % _HOURS_A_LINE == 0:
-                    click.echo(await _line(session))
+                    click.echo(await _line(session, followed))
         click.echo(f"The events have reached the present. {url} stays up until Ctrl-C.")
         await asyncio.Future()
 
 
-async def _line(session: "aiohttp.ClientSession") -> str:
-    async def get(path: str) -> Any:
-        async with session.get(path) as reply:
-            return await reply.json()
+async def _get(session: "aiohttp.ClientSession", path: str) -> Any:
+    async with session.get(path) as reply:
+        return await reply.json()
 
-    everyone, user = await get("/v1/population"), await get(f"/v1/users/{_FOLLOWED}")
+
+async def _heading(session: "aiohttp.ClientSession") -> str:
+    """Print a heading, and give the user whom the lines below it follow."""
+    movers = (await _get(session, "/v1/population/users?order=changed&limit=1"))["users"]
+    user: str = movers[0]["user"] if movers else "u1"
+    click.secho(
+        f"{'':<18}{'everyone':<28}|  {user}{', whose routine has just changed' * bool(movers)}", bold=True
+    )
+    click.secho(_LINE.format("event time (UTC)", *_OF_EVERYONE, *_OF_ONE), bold=True)
+    return user
+
+
+async def _line(session: "aiohttp.ClientSession", followed: str) -> str:
+    everyone, user = await _get(session, "/v1/population"), await _get(session, f"/v1/users/{followed}")
     median, estimate = everyone["distributions"]["pi_max"]["median"], user["next_cell"]
     return _LINE.format(
         user["as_of"][:16].replace("T", " "),

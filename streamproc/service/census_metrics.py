@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeHistogramMetricFami
 
 from streamproc.service.census import CONFIDENCE, FORECASTS, HITS, Census, in_tenths
 from streamproc.service.census_roll import CHANGED, PI_MAX, STATE, STATES
-from streamproc.service.census_scales import BINS
+from streamproc.service.census_scales import SHARE
 
 _BUCKETS = 20
 _CALIBRATION = {
@@ -25,7 +25,7 @@ class CensusCollector:
 
     def collect(self) -> Iterator[Metric]:
         """The spread of Π_max, the gate's shares and the live calibration."""
-        tasks, counts = self._census.tasks, self._census.counts()[:, :, 1:]
+        tasks, counts = self._census.tasks, self._census.counts()
         limits = GaugeHistogramMetricFamily(
             "streamproc_pi_max", "Warmed-up users by pi_max.", labels=["task"]
         )
@@ -34,17 +34,17 @@ class CensusCollector:
         )
         bounds = [str((bucket + 1) / _BUCKETS) for bucket in range(_BUCKETS)]
         for task, own in zip(tasks, counts, strict=True):
-            running = own[PI_MAX].reshape(_BUCKETS, -1).sum(1).cumsum().tolist()
-            total = own[PI_MAX] @ (np.arange(BINS) + 0.5) / BINS
+            running = own[PI_MAX, 1:].reshape(_BUCKETS, -1).sum(1).cumsum().tolist()
+            total = float(SHARE.total(own[PI_MAX]))
             limits.add_metric([task], [*zip(bounds, running, strict=True), ("+Inf", running[-1])], total)
-            for state, users in zip(STATES, own[STATE], strict=False):
+            for state, users in zip(STATES, own[STATE, 1:], strict=False):
                 gates.add_metric([task, state], users)
         yield limits
         yield gates
         yield GaugeMetricFamily(
             "streamproc_routine_changed_users",
             "Users whose routine has just changed.",
-            counts[0, CHANGED].sum(),
+            counts[0, CHANGED, 1:].sum(),
         )
         tenths = in_tenths(self._census.outcomes)
         for index, (name, help) in _CALIBRATION.items():

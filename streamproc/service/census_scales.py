@@ -37,6 +37,10 @@ class Scale(NamedTuple):
         """What a level stands for, to three decimals."""
         return round(self.low + level / self.levels_per_unit, 3) if level else None
 
+    def total(self, counts: Counts) -> NDArray[np.float64]:
+        """The sum of each histogram's values, taking each at the middle of its bin."""
+        return np.asarray(counts[..., 1:] @ (self.low + (np.arange(BINS) + 0.5) * self.width))
+
     def quantile(self, counts: Counts, share: float) -> NDArray[np.float64]:
         """The value that `share` of each histogram lies below, to a bin's width; NaN for an empty one."""
         held = counts[..., 1:]

@@ -37,6 +37,7 @@ def test_the_summary_agrees_with_each_users_estimate(town, estimates, task):
     for name in ("pi_max", "entropy", "routine_gap"):
         found, values = summary["distributions"][name], [each[name] for each in warmed.values()]
         assert sum(found["counts"]) == len(values)
+        assert abs(found["mean"] - np.mean(values)) <= found["width"] / 2
         for key, share in (("p10", 0.1), ("median", 0.5), ("p90", 0.9)):
             assert abs(found[key] - np.quantile(values, share, method="inverted_cdf")) <= found["width"]
 

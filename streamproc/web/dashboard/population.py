@@ -35,7 +35,8 @@ class Distribution(Struct):
     low: float
     width: float
     counts: Annotated[list[int], Meta(description="The first and last bins also hold what lies beyond them.")]
-    p10: Annotated[float | None, Meta(description="Like the other two, right to within a bin's width.")]
+    mean: Annotated[float | None, Meta(description="Like the quantiles, right to within a bin's width.")]
+    p10: float | None
     median: float | None
     p90: float | None
 
@@ -83,8 +84,9 @@ class Population(Struct):
 
 
 class Band(Struct):
-    """Quantiles over the warmed-up users, at each time."""
+    """The mean and quantiles over the warmed-up users, at each time."""
 
+    mean: list[float | None]
     p10: list[float | None]
     median: list[float | None]
     p90: list[float | None]
@@ -121,7 +123,7 @@ async def get_population(call: Call) -> Population:
         gates=dict(zip(STATES, counts[STATE, 1:].tolist(), strict=False)),
         changed=int(counts[CHANGED, 1:].sum()),
         distributions={
-            name: Distribution(scale.low, scale.width, own[1:].tolist(), *_quantiles(name, own))
+            name: Distribution(scale.low, scale.width, own[1:].tolist(), *_statistics(name, own))
             for (name, scale), own in zip(SCALES.items(), counts, strict=False)
         },
         workers=[_worker(url, share) for url, share in gathered.by_worker.items()],
@@ -160,15 +162,18 @@ async def get_population_history(call: Call) -> PopulationHistory:
         lag=_whole(moments["lag"]),
         changed=_whole(moments["changed"]),
         gates=dict(zip(STATES, states, strict=True)),
-        bands={name: Band(*_quantiles(name, moments["counts"][:, at])) for at, name in enumerate(FOLLOWED)},
+        bands={name: Band(*_statistics(name, moments["counts"][:, at])) for at, name in enumerate(FOLLOWED)},
         missing=gathered.missing,
     )
 
 
-def _quantiles(name: str, counts: Counts) -> list[Any]:
+def _statistics(name: str, counts: Counts) -> list[Any]:
+    quantiles = [SCALES[name].quantile(counts, share) for share in _QUANTILES]
+    with np.errstate(invalid="ignore"):
+        mean = SCALES[name].total(counts) / counts[..., 1:].sum(-1)
     # An entropy of exactly 0 lies in the bin that ends there.
     least = 0 if name == "entropy" else None
-    return [rounded(SCALES[name].quantile(counts, share).clip(least, np.inf)) for share in _QUANTILES]
+    return [rounded(each.clip(least, np.inf)) for each in (mean, *quantiles)]
 
 
 def _whole(values: NDArray[np.float64]) -> Any:

@@ -24,7 +24,10 @@ export async function get(path, parameters = {}) {
   const headers = hasToken() ? { Authorization: `Bearer ${encodeToken(sessionStorage.getItem(TOKEN))}` } : {};
   let reply, body;
   try {
-    reply = await fetch(`v1/${path}?${queryOf(parameters)}`, { headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+    reply = await fetch(`v1/${path}?${queryOf(parameters)}`, {
+      headers,
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
     body = await reply.json();
   } catch {
     throw new Refusal(0, "the service does not answer");

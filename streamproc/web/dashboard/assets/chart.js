@@ -10,7 +10,7 @@ const font = (pixels) => `${pixels}px ${getComputedStyle(document.body).fontFami
 /** A series drawn as a line; `look` is `{ colour, texture }`, as in a legend. */
 export function line(look, more = {}) {
   const dash = DASHES[look.texture].map((length) => length * devicePixelRatio);
-  return { stroke: colour(look.colour), width: 2, dash, points: { show: false }, ...more };
+  return { stroke: colour(look.colour), width: 2, pxAlign: 0, dash, points: { show: false }, ...more };
 }
 
 export function axis(format, more = {}) {

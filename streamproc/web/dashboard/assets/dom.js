@@ -32,5 +32,9 @@ export function fill(parent, ...children) {
 /** Our own text, with Π_max typeset. */
 export function typeset(text) {
   const pieces = text.split(/(?<=Π)_(max)/);
-  return el("span", {}, pieces.map((piece, index) => (index % 2 ? el("sub", {}, piece) : piece)));
+  return el(
+    "span",
+    {},
+    pieces.map((piece, index) => (index % 2 ? el("sub", {}, piece) : piece)),
+  );
 }

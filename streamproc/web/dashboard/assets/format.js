@@ -17,7 +17,11 @@ export const fixed3 = numbers(decimals(3));
 export const bits = numbers(decimals(2), " bits");
 export const percent = numbers({ style: "percent", ...decimals(1) });
 export const wholePercent = numbers({ style: "percent", ...decimals(0) });
-export const amount = numbers({ maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
+export const amount = numbers({
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+});
 
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 

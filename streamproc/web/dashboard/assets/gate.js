@@ -29,7 +29,13 @@ function reliabilityPlot() {
     plot.ctx.setLineDash([]);
     for (const { confidence, accuracy, forecasts } of tenths) {
       const [dot, radius] = [new Path2D(), (3.5 + 8 * Math.sqrt(forecasts / most)) * devicePixelRatio];
-      dot.arc(plot.valToPos(confidence, "x", true), plot.valToPos(accuracy, "y", true), radius, 0, 2 * Math.PI);
+      dot.arc(
+        plot.valToPos(confidence, "x", true),
+        plot.valToPos(accuracy, "y", true),
+        radius,
+        0,
+        2 * Math.PI,
+      );
       plot.ctx.fillStyle = colour(forecasts < FEW_FORECASTS ? "panel" : "blue");
       plot.ctx.strokeStyle = colour("blue");
       plot.ctx.fill(dot);
@@ -39,7 +45,7 @@ function reliabilityPlot() {
   };
   const chart = new Chart({
     label: "Accuracy by confidence",
-    height: 300,
+    height: 270,
     legend: [observed, ideal],
     blank: NO_OUTCOMES,
     options: () => ({
@@ -52,7 +58,12 @@ function reliabilityPlot() {
     read: (index) => {
       const { low, high, confidence, accuracy, forecasts } = tenths[index];
       const title = `Confidence ${wholePercent(low)} to ${wholePercent(high)}`;
-      return [title, ["Stated", percent(confidence)], ["Right", percent(accuracy)], ["Forecasts", whole(forecasts)]];
+      return [
+        title,
+        ["Stated", percent(confidence)],
+        ["Right", percent(accuracy)],
+        ["Forecasts", whole(forecasts)],
+      ];
     },
   });
   const show = ({ reliability }) => {
@@ -71,7 +82,7 @@ function costPlot() {
   let columns, threshold;
   const chart = new Chart({
     label: "Cost by threshold",
-    height: 300,
+    height: 270,
     legend: keys,
     blank: NO_OUTCOMES,
     options: () => ({
@@ -129,15 +140,29 @@ function policyTable({ never, always, gate, running_gate, threshold }, isTrial) 
     ...(isTrial ? [[`A gate at ${wholePercent(threshold)}`, gate, "blue"]] : []),
   ];
   const most = Math.max(...policies.map(([, policy]) => policy.cost));
-  const row = ([name, { acted, cost }, look]) => [name, percent(acted), meter(cost / most, look), fixed2(cost)];
+  const row = ([name, { acted, cost }, look]) => [
+    name,
+    percent(acted),
+    meter(cost / most, look),
+    fixed2(cost),
+  ];
   return table({ Policy: "", "Acts on": ".number", "": ".wide", Cost: ".number" }, policies.map(row));
 }
 
-function headlines({ forecasts, accuracy, confidence, pi_max, calibration_error, running_gate, never, always }) {
+function headlines({
+  forecasts,
+  accuracy,
+  confidence,
+  pi_max,
+  calibration_error,
+  running_gate,
+  never,
+  always,
+}) {
   return {
     "Forecasts scored": [whole(forecasts), `in the last ${PERIODS[route().period]}`],
     Accuracy: [percent(accuracy), "of those forecasts"],
-    "Π_max": [percent(pi_max), "their users’ mean limit"],
+    Π_max: [percent(pi_max), "their users’ mean limit"],
     Confidence: [percent(confidence), "stated, on average"],
     "Calibration error": [fixed3(calibration_error), "0 is perfect"],
     "Gate’s cost": [fixed2(running_gate.cost), `never ${fixed2(never.cost)} · always ${fixed2(always.cost)}`],
@@ -145,7 +170,14 @@ function headlines({ forecasts, accuracy, confidence, pi_max, calibration_error,
 }
 
 export function gateView(refresh) {
-  const figures = tiles("Forecasts scored", "Accuracy", "Π_max", "Confidence", "Calibration error", "Gate’s cost");
+  const figures = tiles(
+    "Forecasts scored",
+    "Accuracy",
+    "Π_max",
+    "Confidence",
+    "Calibration error",
+    "Gate’s cost",
+  );
   const [reliability, costs, policies] = [reliabilityPlot(), costPlot(), el("div")];
   const [miss, hold] = ["Cost of a miss", "Cost of holding back"].map((label) => costControl(label, refresh));
   const onclick = () => {
@@ -163,28 +195,51 @@ export function gateView(refresh) {
     format: percent,
     tick: (share) => `${plain(100 * share)}%`,
     range: fitted(1),
-    height: 250,
+    height: 270,
   });
   const element = el(
     "div.grid",
     {},
     figures.element,
-    panel(6, "Reliability", `How often forecasts were right. Dots grow with their number; hollow is under ${FEW_FORECASTS}.`, reliability.element),
-    panel(6, "Cost by threshold", "The mean cost of a decision. Lower is better, and a hit costs nothing.", costs.element),
-    panel(6, "Accuracy beside Π_max", "The median user’s. Π_max describes a user, and is not a confidence.", limits.element),
-    panel(6, "Try other costs", "Replays the period’s forecasts. The service is not changed.", el("div.costs", {}, miss.element, hold.element), policies, reset),
+    panel(
+      6,
+      "Reliability",
+      `How often forecasts were right. Dots grow with their number; hollow is under ${FEW_FORECASTS}.`,
+      reliability.element,
+    ),
+    panel(
+      6,
+      "Accuracy beside Π_max",
+      "Means over users. Π_max describes a user, and is not a confidence.",
+      limits.element,
+    ),
+    panel(
+      6,
+      "Cost by threshold",
+      "The mean cost of a decision. Lower is better, and a hit costs nothing.",
+      costs.element,
+    ),
+    panel(
+      6,
+      "Try other costs",
+      "Replays the period’s forecasts. The service is not changed.",
+      el("div.costs", {}, miss.element, hold.element),
+      policies,
+      reset,
+    ),
   );
 
   function show({ settings }, [calibration, history]) {
     const greatestCost = Math.max(settings.miss_cost, settings.hold_cost) || 1;
     miss.showDefault(settings.miss_cost, greatestCost);
     hold.showDefault(settings.hold_cost, greatestCost);
-    const isTrial = calibration.miss_cost !== settings.miss_cost || calibration.hold_cost !== settings.hold_cost;
+    const isTrial =
+      calibration.miss_cost !== settings.miss_cost || calibration.hold_cost !== settings.hold_cost;
     figures.show(headlines(calibration));
     reliability.show(calibration);
     costs.show(calibration);
     fill(policies, policyTable(calibration, isTrial));
-    limits.show(history.time, [history.bands.pi_max.median, history.bands.hit_rate.median]);
+    limits.show(history.time, [history.bands.pi_max.mean, history.bands.hit_rate.mean]);
   }
 
   return {

@@ -26,9 +26,13 @@ const views = new Map([
   ["users", usersView(refresh)],
   ["user", userView()],
 ]);
-const tasks = choice("Task", { next_cell: "Next cell", next_place: "Next place" }, (task) => adjust({ task }));
-const periods = choice("Period", Object.fromEntries(Object.keys(PERIODS).map((name) => [name, name])), (period) =>
-  adjust({ period }),
+const tasks = choice("Task", { next_cell: "Next cell", next_place: "Next place" }, (task) =>
+  adjust({ task }),
+);
+const periods = choice(
+  "Period",
+  Object.fromEntries(Object.keys(PERIODS).map((name) => [name, name])),
+  (period) => adjust({ period }),
 );
 
 let timer, shownAt, shownView;
@@ -40,12 +44,15 @@ async function refresh() {
   isOwed = isLoading;
   if (isLoading) return;
   isLoading = true;
-  const wanted = route();
+  const [wanted, wasAsking] = [route(), isAsking()];
   const view = views.get(wanted.view) ?? views.get("population");
   let pause = REFRESH_MS;
   try {
-    const [population, loaded] = await Promise.all([get("population", { task: wanted.task }), view.load(wanted)]);
-    if (!isOwed) show(view, wanted, population, loaded);
+    const [population, loaded] = await Promise.all([
+      get("population", { task: wanted.task }),
+      view.load(wanted),
+    ]);
+    if (!isOwed && isAsking() === wasAsking) show(view, wanted, population, loaded);
     pause = Math.max(pause, view.pause?.(population) ?? 0);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -58,7 +65,8 @@ async function refresh() {
 }
 
 function resume() {
-  if (!isPaused && !document.hidden && !isAsking()) refresh();
+  const isWanted = !isPaused || document.body.dataset.state === "lost";
+  if (isWanted && !document.hidden && !isAsking()) refresh();
 }
 
 function show(view, wanted, population, loaded) {
@@ -82,13 +90,16 @@ function show(view, wanted, population, loaded) {
 }
 
 function workerAlert({ url, status, cause }) {
-  if (status === "missing") return ["Worker missing.", `${url} does not answer, so these figures leave out its users.`];
+  if (status === "missing")
+    return ["Worker missing.", `${url} does not answer, so these figures leave out its users.`];
   return ["Worker not ready.", `${url} says: ${cause}. These figures may be incomplete.`];
 }
 
 function showRefusal({ status, message }, wanted) {
   if (status === 401 || (status === 403 && hasToken())) {
-    askForToken(hasToken() ? (status === 401 ? "That token is not known here." : "That token may not read.") : "");
+    askForToken(
+      hasToken() ? (status === 401 ? "That token is not known here." : "That token may not read.") : "",
+    );
     forgetToken();
     showAlerts([]);
     return showState("out");
@@ -102,7 +113,10 @@ function showRefusal({ status, message }, wanted) {
 }
 
 function showAlerts(alerts) {
-  fill(find("#alerts"), alerts.map(([title, text]) => el("p", {}, el("b", {}, title), " ", text)));
+  fill(
+    find("#alerts"),
+    alerts.map(([title, text]) => el("p", {}, el("b", {}, title), " ", text)),
+  );
 }
 
 function showState(state) {

@@ -25,7 +25,8 @@ export function panel(columns, title, note, ...content) {
 /** A row of headline figures. Gives the element, and `show({ title: [value, note] })`. */
 export function tiles(...titles) {
   const slots = new Map(titles.map((title) => [title, [el("dd.figure"), el("dd.note")]]));
-  const tile = (title) => el("div.panel", { "data-tile": title }, el("dt", {}, typeset(title)), slots.get(title));
+  const tile = (title) =>
+    el("div.panel", { "data-tile": title }, el("dt", {}, typeset(title)), slots.get(title));
   const show = (figures) => {
     for (const [title, contents] of Object.entries(figures)) {
       slots.get(title).forEach((slot, index) => fill(slot, contents[index]));
@@ -38,7 +39,11 @@ export function tiles(...titles) {
 export function choice(name, options, onChoice) {
   const option = ([value, label]) =>
     el("label", {}, el("input", { type: "radio", name, value, onchange: () => onChoice(value) }), label);
-  const element = el("div.choice", { role: "radiogroup", "aria-label": name }, Object.entries(options).map(option));
+  const element = el(
+    "div.choice",
+    { role: "radiogroup", "aria-label": name },
+    Object.entries(options).map(option),
+  );
   const show = (chosen, offered = Object.keys(options)) => {
     for (const input of element.querySelectorAll("input")) {
       input.checked = input.value === chosen;
@@ -59,7 +64,11 @@ export function table(columns, rows) {
     "table",
     {},
     el("thead", {}, el("tr", {}, Object.keys(columns).map(heading))),
-    el("tbody", {}, rows.map((row) => el("tr", {}, row.map(cell)))),
+    el(
+      "tbody",
+      {},
+      rows.map((row) => el("tr", {}, row.map(cell))),
+    ),
   );
 }
 
@@ -69,7 +78,8 @@ export function meter(share, colour = "blue") {
   return el("span.meter", { "aria-hidden": "true" }, bar);
 }
 
-export const swatch = ({ colour, texture }) => el(`span.swatch.${colour}.${texture}`, { "aria-hidden": "true" });
+export const swatch = ({ colour, texture }) =>
+  el(`span.swatch.${colour}.${texture}`, { "aria-hidden": "true" });
 
 export const nothing = (text) => el("p.nothing", {}, text);
 

@@ -9,9 +9,20 @@ import { link } from "./route.js";
 import { band, fitted, lines, stack } from "./timelines.js";
 
 const MEASURES = [
-  { name: "pi_max", title: "Π_max", note: "The limit on accuracy. Higher is more predictable.", format: fixed3, most: 1 },
+  {
+    name: "pi_max",
+    title: "Π_max",
+    note: "The limit on accuracy. Higher is more predictable.",
+    format: fixed3,
+    most: 1,
+  },
   { name: "entropy", title: "Entropy", note: "Bits of surprise in each observation.", format: bits },
-  { name: "routine_gap", title: "Routine gap", note: "Bits of entropy that novelty does not explain.", format: bits },
+  {
+    name: "routine_gap",
+    title: "Routine gap",
+    note: "Bits of entropy that novelty does not explain.",
+    format: bits,
+  },
 ];
 const STATUSES = {
   ready: ["green", "✓", "Ready"],
@@ -45,14 +56,26 @@ function headlines({ users, events, events_per_second, lag, rejects, changed, ga
     Users: [whole(users), `${whole(gates.warming_up)} warming up`],
     "Events a second": [amount(events_per_second), `${compact(events)} since the start`],
     Lag: [whole(lag), "events waiting"],
-    Rejected: [whole(rejected), rejected ? `${rejectedShare < 0.001 ? "under 0.1%" : percent(rejectedShare)} of records` : "none so far"],
-    "Median Π_max": [fixed3(median), median === null ? "no one warmed up" : `80% are ${fixed2(p10)} to ${fixed2(p90)}`],
+    Rejected: [
+      whole(rejected),
+      rejected
+        ? `${rejectedShare < 0.001 ? "under 0.1%" : percent(rejectedShare)} of records`
+        : "none so far",
+    ],
+    "Median Π_max": [
+      fixed3(median),
+      median === null ? "no one warmed up" : `80% are ${fixed2(p10)} to ${fixed2(p90)}`,
+    ],
     "Routine changed": [whole(changed), el("a", { href: link("users", { order: "changed" }) }, "See who")],
   };
 }
 
 function gateTable({ gates, users }) {
-  const row = ([name, gate]) => [[swatch(gate), gate.label], whole(gates[name]), percent(gates[name] / users)];
+  const row = ([name, gate]) => [
+    [swatch(gate), gate.label],
+    whole(gates[name]),
+    percent(gates[name] / users),
+  ];
   return table({ Gate: "", Users: ".number", Share: ".number" }, Object.entries(GATES).map(row));
 }
 
@@ -72,7 +95,12 @@ function workerTable({ workers }) {
     amount(worker.events_per_second),
     whole(worker.lag),
   ];
-  const figures = { Shards: ".number.optional", Users: ".number", "Events/s": ".number.optional", Lag: ".number.optional" };
+  const figures = {
+    Shards: ".number.optional",
+    Users: ".number",
+    "Events/s": ".number.optional",
+    Lag: ".number.optional",
+  };
   return table({ Worker: ".id", Status: "", ...figures }, workers.map(row));
 }
 
@@ -82,9 +110,19 @@ export function populationView() {
   const measures = MEASURES.map((measure) => ({
     ...measure,
     now: histogram(measure.title, 160),
-    past: band({ label: `${measure.title} over time`, format: measure.format, range: fitted(measure.most), height: 140 }),
+    past: band({
+      label: `${measure.title} over time`,
+      format: measure.format,
+      range: fitted(measure.most),
+      height: 140,
+    }),
   }));
-  const shares = stack({ label: "Gate shares over time", keys: Object.values(GATES), legend: [], height: 160 });
+  const shares = stack({
+    label: "Gate shares over time",
+    keys: Object.values(GATES),
+    legend: [],
+    height: 160,
+  });
   const counters = {
     changed: counter("Users", "violet"),
     events_per_second: counter("Events a second", "blue", amount, compact),
@@ -98,8 +136,18 @@ export function populationView() {
     welcome,
     figures.element,
     measures.map(({ title, note, now, past }) => panel(4, title, note, now.element, past.element)),
-    panel(8, "Gate", "What each user’s published estimate says to do.", el("div.beside", {}, shares.element, gates)),
-    panel(4, "Routine changed", "Users whose last three days were mostly at new places.", counters.changed.element),
+    panel(
+      8,
+      "Gate",
+      "What each user’s published estimate says to do.",
+      el("div.beside", {}, shares.element, gates),
+    ),
+    panel(
+      4,
+      "Routine changed",
+      "Users whose last three days were mostly at new places.",
+      counters.changed.element,
+    ),
     panel(4, "Events a second", null, counters.events_per_second.element),
     panel(4, "Lag", null, counters.lag.element),
     panel(4, "Rejects a second", null, counters.rejects_per_second.element),
@@ -116,7 +164,10 @@ export function populationView() {
       past.show(history.time, [p90, median, p10]);
     }
     const share = (count, step) => (history.users[step] ? count / history.users[step] : null);
-    shares.show(history.time, Object.keys(GATES).map((gate) => history.gates[gate].map(share)));
+    shares.show(
+      history.time,
+      Object.keys(GATES).map((gate) => history.gates[gate].map(share)),
+    );
     for (const [name, chart] of Object.entries(counters)) chart.show(history.time, [history[name]]);
     fill(gates, gateTable(population));
     fill(rejects, rejectTable(population));

@@ -13,7 +13,10 @@ export function route() {
 }
 
 function address({ view, period, ...parameters }) {
-  return `#/${view}?${queryOf({ ...parameters, period: period === "5m" ? null : period })}`.replace(/\?$/, "");
+  return `#/${view}?${queryOf({ ...parameters, period: period === "5m" ? null : period })}`.replace(
+    /\?$/,
+    "",
+  );
 }
 
 /** The address of another view, with the same task and period. */

@@ -2,8 +2,8 @@
 
 import { forgetToken, hasToken, keepToken } from "./api.js";
 
-const [form, input, refusal, signOut, content] = ["sign-in", "token", "refusal", "sign-out", "content"].map((id) =>
-  document.getElementById(id),
+const [form, input, refusal, signOut, content] = ["sign-in", "token", "refusal", "sign-out", "content"].map(
+  (id) => document.getElementById(id),
 );
 
 export const isAsking = () => !form.hidden;

@@ -33,7 +33,11 @@ function placesOf({ observations }) {
   const counts = new Map();
   for (const { cell } of observations) counts.set(cell, (counts.get(cell) ?? 0) + 1);
   const leading = [...counts].sort((one, other) => other[1] - one[1]).slice(0, LOOKS.length);
-  const place = (count, rank) => ({ letter: "ABCDEF"[rank], look: LOOKS[rank], share: count / observations.length });
+  const place = (count, rank) => ({
+    letter: "ABCDEF"[rank],
+    look: LOOKS[rank],
+    share: count / observations.length,
+  });
   return new Map(leading.map(([cell, count], rank) => [cell, place(count, rank)]));
 }
 
@@ -50,7 +54,9 @@ function dayRow(midnight, visits, places) {
     const isFirst = visit.isFirst && visit.start >= midnight;
     return el(`span.visit.${look}${isFirst ? ".first" : ""}`, attributes, el("span", {}, letter));
   };
-  const today = visits.filter(({ start, end }) => start < midnight + DAY && (end > midnight || start === midnight));
+  const today = visits.filter(
+    ({ start, end }) => start < midnight + DAY && (end > midnight || start === midnight),
+  );
   return [el("span.day", {}, dayText(midnight)), el("div.hours", {}, today.map(block))];
 }
 
@@ -69,15 +75,29 @@ function visitTable(visits) {
 }
 
 export function strip() {
-  const days = el("div.strip", { role: "img", "aria-label": "Places by day and hour. A table of them follows." });
+  const days = el("div.strip", {
+    role: "img",
+    "aria-label": "Places by day and hour. A table of them follows.",
+  });
   const [keys, extent, rows] = [el("ul.legend"), el("p.rule"), el("div.scrolls", { tabindex: 0 })];
-  const element = el("div", {}, days, keys, extent, el("details", {}, el("summary", {}, "Latest visits as a table"), rows));
+  const element = el(
+    "div",
+    {},
+    days,
+    keys,
+    extent,
+    el("details", {}, el("summary", {}, "Latest visits as a table"), rows),
+  );
   const show = (trail) => {
     const [visits, places] = [visitsOf(trail), placesOf(trail)];
-    const [oldest, newest] = [visits[0].start, localSeconds(trail.observations.at(-1).time)].map((time) => Math.floor(time / DAY));
+    const [oldest, newest] = [visits[0].start, localSeconds(trail.observations.at(-1).time)].map((time) =>
+      Math.floor(time / DAY),
+    );
     const first = Math.max(oldest, newest - MOST_DAYS + 1);
     const hours = ["00", "03", "06", "09", "12", "15", "18", "21"].map((hour) => el("span", {}, hour));
-    const dayRows = Array.from({ length: newest - first + 1 }, (_, day) => dayRow((first + day) * DAY, visits, places));
+    const dayRows = Array.from({ length: newest - first + 1 }, (_, day) =>
+      dayRow((first + day) * DAY, visits, places),
+    );
     const isCut = first > oldest || trail.total > trail.observations.length;
     fill(days, el("span"), el("div.clock", {}, hours), dayRows);
     fill(keys, legend(places));

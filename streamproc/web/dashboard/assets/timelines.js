@@ -5,15 +5,17 @@ import { percent, plain, times, wholePercent } from "./format.js";
 import { colour } from "./theme.js";
 
 const [MINUTE, DAY] = [60, 86_400];
-const SHORTEST_SPAN = MINUTE;
+const SHORTEST_SPAN = MINUTE / 2;
 
 const fromZero = (_, least, most) => [0, most > 0 ? most * 1.15 : 1];
 
 /** Fits the values, with a least span so that noise stays flat, and never passes `ceiling`. */
-export const fitted = (ceiling = Infinity) => (_, least, most) => {
-  const margin = Math.max(0.02, 0.12 * (most - least));
-  return [least >= 0 ? Math.max(0, least - margin) : least - margin, Math.min(ceiling, most + margin)];
-};
+export const fitted =
+  (ceiling = Infinity) =>
+  (_, least, most) => {
+    const margin = Math.max(0.02, 0.12 * (most - least));
+    return [least >= 0 ? Math.max(0, least - margin) : least - margin, Math.min(ceiling, most + margin)];
+  };
 
 /** What all timelines share. `show(time, columns, zone)` takes Unix seconds, and `drawn` makes series of columns. */
 function timeline({ keys, format, tick = plain, range = fromZero, drawn = (all) => all, options, ...chart }) {
@@ -23,13 +25,16 @@ function timeline({ keys, format, tick = plain, range = fromZero, drawn = (all) 
     const [brief, date, minute] = [parts, ["date"], ["minute"]].map((each) => times(each, zone));
     return splits.map((split) => (step > 10 * MINUTE && minute(split) === "00:00" ? date : brief)(split));
   };
-  const whole = new Chart({
+  const inner = new Chart({
     legend: keys.length > 1 ? keys : [],
     ...chart,
     options: () => ({
       padding: [10, 24, 0, 0],
       tzDate: (seconds) => (zone ? uPlot.tzDate(new Date(seconds * 1000), zone) : new Date(seconds * 1000)),
-      scales: { x: { range: (_, first, last) => [Math.min(time[0], time.at(-1) - SHORTEST_SPAN), time.at(-1)] }, y: { range } },
+      scales: {
+        x: { range: () => [Math.min(time[0], time.at(-1) - SHORTEST_SPAN), time.at(-1)] },
+        y: { range },
+      },
       axes: [xAxis(null, { values: ticks, space: 72 }), yAxis(tick)],
       ...options(),
     }),
@@ -40,23 +45,24 @@ function timeline({ keys, format, tick = plain, range = fromZero, drawn = (all) 
   });
   const show = (...given) => {
     [time, columns, zone] = given;
-    whole.show(columns[0].some((value) => value != null) ? [time, ...drawn(columns)] : null);
+    inner.show(columns[0].some((value) => value != null) ? [time, ...drawn(columns)] : null);
   };
-  return { element: whole.element, show };
+  return { element: inner.element, show };
 }
 
 // A line of one point would be invisible.
 const lonePoint = { show: (plot) => plot.data[0].length === 1, size: 6 };
 
 export function lines({ keys, ...rest }) {
-  const series = (key) => line(key, { points: lonePoint, fill: keys.length > 1 ? null : colour(key.colour, 0.1) });
+  const series = (key) =>
+    line(key, { points: lonePoint, fill: keys.length > 1 ? null : colour(key.colour, 0.1) });
   return timeline({ keys, ...rest, options: () => ({ series: [{}, ...keys.map(series)] }) });
 }
 
 /** Columns: the 90th percentile, the median, the 10th. */
 export function band(rest) {
   const median = { label: "Median", colour: "blue", texture: "line" };
-  const edge = () => ({ stroke: colour("blue", 0.35), width: 1, points: { show: false } });
+  const edge = () => ({ stroke: colour("blue", 0.35), width: 1, pxAlign: 0, points: { show: false } });
   return timeline({
     keys: [{ label: "90th percentile" }, median, { label: "10th percentile" }],
     legend: [median, { label: "Middle 80% of users", colour: "blue", texture: "pale" }],
@@ -91,7 +97,9 @@ function texture(key) {
 export function stack({ keys, ...rest }) {
   const piled = (columns) =>
     columns.map((column, top) =>
-      column.map((share, at) => share === null ? null : columns.slice(0, top + 1).reduce((sum, each) => sum + each[at], 0)),
+      column.map((share, at) =>
+        share === null ? null : columns.slice(0, top + 1).reduce((sum, each) => sum + each[at], 0),
+      ),
     );
   const series = (key) => ({ width: 0, fill: texture(key), points: { show: false } });
   return timeline({

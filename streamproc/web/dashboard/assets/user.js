@@ -26,13 +26,14 @@ const PARTS = [
   { label: "Routine", colour: "blue", texture: "solid" },
 ];
 
-const above = (rank) => (rank === null ? "not ranked" : `above ${wholePercent(Math.floor(100 * rank) / 100)} of users`);
+const above = (rank) =>
+  rank === null ? "not ranked" : `above ${wholePercent(Math.floor(100 * rank) / 100)} of users`;
 
 const changeBadge = (share) => badge("violet", "↷", `Routine changed: ${wholePercent(share)} at new places`);
 
 function headlines({ measures, ranks }) {
   return {
-    "Π_max": [fixed3(measures.pi_max), above(ranks.pi_max)],
+    Π_max: [fixed3(measures.pi_max), above(ranks.pi_max)],
     "Recent accuracy": [percent(measures.hit_rate), above(ranks.hit_rate)],
     Entropy: [bits(measures.entropy), above(ranks.entropy)],
     "Routine gap": [bits(measures.routine_gap), above(ranks.routine_gap)],
@@ -47,16 +48,31 @@ function decision({ gate, expired, cell, places, measures }) {
   return [
     el("p.decision", {}, gateBadge(expired ? "hold" : gate)),
     el("p.rule", {}, expired ? "The estimate has expired, as no recent event has come." : REASONS[gate]),
-    places.length ? table({ "Likely next": ".id", "": ".wide", Chance: ".number" }, places.map(row)) : nothing("No candidate yet"),
-    el("dl.facts", {}, fact("Last seen at", quoted(cell)), fact("Chance of somewhere new", percent(measures.explore))),
+    places.length
+      ? table({ "Likely next": ".id", "": ".wide", Chance: ".number" }, places.map(row))
+      : nothing("No candidate yet"),
+    el(
+      "dl.facts",
+      {},
+      fact("Last seen at", quoted(cell)),
+      fact("Chance of somewhere new", percent(measures.explore)),
+    ),
   ];
 }
 
 function split(title, values, format) {
   const piece = (part, index) =>
-    el(`span.swatch.${part.colour}.${part.texture}`, { style: { flexGrow: 1000 * Math.max(0, values[index]) } });
+    el(`span.swatch.${part.colour}.${part.texture}`, {
+      style: { flexGrow: 1000 * Math.max(0, values[index]) },
+    });
   const key = (part, index) => el("li", {}, swatch(part), part.label, el("b", {}, format(values[index])));
-  return el("div.split", {}, el("h3", {}, title), el("div.pieces", {}, PARTS.map(piece)), el("ul.legend", {}, PARTS.map(key)));
+  return el(
+    "div.split",
+    {},
+    el("h3", {}, title),
+    el("div.pieces", {}, PARTS.map(piece)),
+    el("ul.legend", {}, PARTS.map(key)),
+  );
 }
 
 function splits({ measures }) {
@@ -78,7 +94,10 @@ const unless = (statuses, request) =>
 export function userView() {
   const figures = tiles("Π_max", "Recent accuracy", "Entropy", "Routine gap", "Observations", "Places");
   const [summary, now, shares, places] = [el("p.panel.span-12.summary"), el("div"), el("div"), strip()];
-  const locked = nothing(["Past places need the trail token.", el("button", { type: "button", onclick: () => askForToken() }, "Use another token")]);
+  const locked = nothing([
+    "Past places need the trail token.",
+    el("button", { type: "button", onclick: () => askForToken() }, "Use another token"),
+  ]);
   const [limit, entropy] = [course("Π_max", "blue", fixed3, 1), course("Entropy", "violet", bits)];
   const proxies = Object.entries(PROXIES).map(([name, [title, note]]) => {
     const [chart, unranked] = [histogram(title, 160), nothing("It has no meaning for this task")];
@@ -92,7 +111,12 @@ export function userView() {
     panel(8, "Places by day and hour", null, places.element, locked),
     panel(4, "Prediction and decision", null, now),
     panel(4, "Π_max through the window", "Of the observations up to each time.", limit.element),
-    panel(4, "Entropy through the window", "In bits. A rise means that the routine has loosened.", entropy.element),
+    panel(
+      4,
+      "Entropy through the window",
+      "In bits. A rise means that the routine has loosened.",
+      entropy.element,
+    ),
     panel(4, "Novelty and routine", "Novelty is first visits; routine is the rest.", shares),
     proxies.map((proxy) => proxy.element),
   );
@@ -101,7 +125,10 @@ export function userView() {
 
   function load({ id = "", task }) {
     const path = `users/${encodeURIComponent(id)}`;
-    return Promise.all([unless([404], get(`${path}/profile`, { task })), unless([403, 404], get(`${path}/trail`))]);
+    return Promise.all([
+      unless([404], get(`${path}/profile`, { task })),
+      unless([403, 404], get(`${path}/trail`)),
+    ]);
   }
 
   function show({ distributions, settings }, [profile, trail]) {
@@ -109,10 +136,17 @@ export function userView() {
     if (!shown.parentNode) element.replaceChildren(shown);
     if (!profile) {
       const search = el("a", { href: link("users", { search: route().id }) }, "Search for similar ids");
-      return fill(unknown, nothing(["No such user: never seen, idle for longer than the window, or erased.", search]));
+      return fill(
+        unknown,
+        nothing(["No such user: never seen, idle for longer than the window, or erased.", search]),
+      );
     }
     observations = trail?.total ?? profile.measures.n;
-    fill(summary, el("span", {}, profile.explanation), profile.changed !== null && changeBadge(profile.changed));
+    fill(
+      summary,
+      el("span", {}, profile.explanation),
+      profile.changed !== null && changeBadge(profile.changed),
+    );
     figures.show(headlines(profile));
     places.element.hidden = !trail;
     locked.hidden = Boolean(trail);
@@ -125,7 +159,8 @@ export function userView() {
       const [value, rank] = [profile.measures[name], profile.ranks[name]];
       chart.element.hidden = value === null;
       unranked.hidden = value !== null;
-      if (value !== null) chart.show(distributions[name], value, `this user ${fixed3(value)}, ${above(rank)}`);
+      if (value !== null)
+        chart.show(distributions[name], value, `this user ${fixed3(value)}, ${above(rank)}`);
     }
   }
 
@@ -135,7 +170,10 @@ export function userView() {
     title: ({ id = "" }) => ["User ", quoted(id)],
     subtitle: ({ settings }, [profile]) => {
       if (!profile) return "";
-      const asOf = times(["weekday", "date", "year", "minute"], settings.timezone)(Date.parse(profile.as_of) / 1000);
+      const asOf = times(
+        ["weekday", "date", "year", "minute"],
+        settings.timezone,
+      )(Date.parse(profile.as_of) / 1000);
       return `As of ${asOf} · times are in ${settings.timezone}`;
     },
     // The service reads the whole window each time.

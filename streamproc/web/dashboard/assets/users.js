@@ -8,7 +8,11 @@ import { adjust, link, route } from "./route.js";
 
 const PAGE = 25;
 const TYPING_MS = 200;
-const ORDERS = { most_predictable: "Most predictable", least_predictable: "Least predictable", changed: "Routine changed" };
+const ORDERS = {
+  most_predictable: "Most predictable",
+  least_predictable: "Least predictable",
+  changed: "Routine changed",
+};
 const RULES = {
   most_predictable: "By the limit on accuracy, highest first. Users who are warming up come last.",
   least_predictable: "By the limit on accuracy, lowest first. Users who are warming up come last.",
@@ -18,7 +22,7 @@ const RULES = {
 };
 const COLUMNS = {
   User: ".id",
-  "Π_max": ".number",
+  Π_max: ".number",
   "": ".wide.optional",
   Entropy: ".number.optional",
   "Routine gap": ".number.optional",
@@ -43,7 +47,8 @@ function row(user) {
 }
 
 function absence({ search, order }) {
-  if (search) return nothing(["No user’s id holds “", quoted(search), order === "changed" ? "” among these" : "”"]);
+  if (search)
+    return nothing(["No user’s id holds “", quoted(search), order === "changed" ? "” among these" : "”"]);
   return nothing(order === "changed" ? "No one’s routine has just changed" : "No users yet");
 }
 
@@ -101,8 +106,15 @@ export function usersView(refresh) {
     const first = cursors.length * PAGE;
     next = page.next;
     fill(rule, RULES[orderOf(route())]);
-    fill(rows, page.users.length ? table(COLUMNS, page.users.map(row)) : first ? nothing("No more") : absence(route()));
-    fill(position, page.users.length > 0 && `${whole(first + 1)}–${whole(first + page.users.length)} of ${whole(page.total)}`);
+    fill(
+      rows,
+      page.users.length ? table(COLUMNS, page.users.map(row)) : first ? nothing("No more") : absence(route()),
+    );
+    fill(
+      position,
+      page.users.length > 0 &&
+        `${whole(first + 1)}–${whole(first + page.users.length)} of ${whole(page.total)}`,
+    );
     back.ariaDisabled = String(!cursors.length);
     forward.ariaDisabled = String(!next);
   }
