@@ -19,7 +19,7 @@ from streamproc.ingest.sources import Source, pieces
 from streamproc.ingest.table import SAMPLE_ROWS, Chunk
 from streamproc.settings import Settings
 
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 30_000_000
 _LINES_IN_A_VALUE = 200
 _SPARE_COLUMNS = 2
 _TOO_MANY = Fault(
@@ -49,6 +49,7 @@ class Delimited:
             return [row[index] for row in rows if index < len(row) and row[index].strip()]
 
         self._plan = plan(dialect.names, sample, settings)
+        self.names = dialect.names
         self.description = self._plan.describe(dialect.names)
         self.time_format = self._plan.time_format
         self._wanted = sorted({index for indexes in self._plan.taken.values() for index in indexes})
@@ -164,7 +165,7 @@ class Delimited:
             quote_char=self._dialect.quote if self._quote in block else None,
             schema={str(index): pl.String for index in range(width + _SPARE_COLUMNS)},
             columns=[*self._wanted, *range(width, width + _SPARE_COLUMNS)],
-            encoding="utf8-lossy",
+            encoding="utf8" if block.isascii() else "utf8-lossy",
             truncate_ragged_lines=True,
             missing_columns="insert",
             extra_columns="ignore",

@@ -15,6 +15,8 @@ SPACES = " "
 _SEPARATORS = (",", "\t", ";", "|", SPACES)
 _LINES_ABOVE_A_HEADER = 100
 _LONGEST_NAME = 80
+_MOST_COLUMNS = 1000
+_LETTER = re.compile(r"[^\W\d]")
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _roles_named(row: list[str], wanted: set[str]) -> int:
-    short = [name for name in row[:1000] if 0 < len(name) <= _LONGEST_NAME]
+    short = [name for name in row[:_MOST_COLUMNS] if len(name) <= _LONGEST_NAME and _LETTER.search(name)]
     return len({plain(name) if plain(name) in wanted else role_of(name) for name in short} - {None})
 
 

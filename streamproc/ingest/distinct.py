@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.compiled import inlined, kernel, pointer_to
+from estimators.compiled import inlined, kernel, part, pointer_to
 from streamproc.ingest.texts import LONGEST_IN_PLACE, Texts, address_of, text_at
 
 # Unknown to senders, so that they cannot choose ids that collide. No result depends on it.
@@ -16,6 +16,8 @@ _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _FIRST_ROOM = 1 << 14
 _SLOTS_A_VALUE = 4
+# A value that has come this often in a row will likely go on, as in a table sorted by user.
+_LONG_RUN = 16
 _NO_BUFFERS = np.zeros(0, np.int64)
 _WORD, _PAIR, _VIEW = range(3)
 
@@ -82,6 +84,23 @@ def _same_text(views: int, buffers: NDArray[np.int64], row: int, other_row: int)
     return bool(same)
 
 
+@part
+def _number_run(
+    address: int, buffers: NDArray[np.int64], kind: int, codes: NDArray[np.int32], first: int
+) -> int:
+    """Give a row's code to the rows after it that are the same, and return how many they are."""
+    words, width = pointer_to(address, np.uint64), 1 if kind == _WORD else 2
+    low, high, code = words[first * width], words[first * width + width - 1], codes[first]
+    long = kind == _VIEW and low & _LOW_HALF > np.uint64(LONGEST_IN_PLACE)
+    row = first + 1
+    while row < len(codes) and words[row * width] == low:
+        if words[row * width + width - 1] != high and not (long and _same_text(address, buffers, row, first)):
+            break
+        codes[np.uint64(row)] = code
+        row += 1
+    return row - first - 1
+
+
 @kernel
 def _number(
     address: int,
@@ -97,9 +116,11 @@ def _number(
 ) -> tuple[int, int]:
     """Fill an empty table with the `known` values, then go on from row `start` until it is full."""
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
-    count = 0
-    for step in range(start - known, len(codes)):
-        row = step if step >= start else firsts[count]
+    last_low = last_high = one
+    count = streak = step = 0
+    while start + step - known < len(codes):
+        row = start + step - known if step >= known else int(firsts[step])
+        step += 1
         low, high, inexact = _key(address, buffers, kind, seed, row)
         slot = (_mix(_mix(seed, low), high) * _ODD >> _HALF) & mask
         while slots[slot]:
@@ -115,4 +136,8 @@ def _number(
             count += 1
             slots[slot] = count
         codes[np.uint64(row)] = slots[slot] - 1
+        streak = (streak + 1) * ((step > known) & (low == last_low) & (high == last_high))
+        last_low, last_high = low, high
+        if streak == _LONG_RUN:
+            step += _number_run(address, buffers, kind, codes, row)
     return len(codes), count

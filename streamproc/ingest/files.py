@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,24 +12,23 @@ import numpy as np
 import polars as pl
 
 from streamproc.errors import StreamprocError
-from streamproc.events import MISSING, Events, Labels
+from streamproc.events import MISSING, Events
 from streamproc.ingest import places
 from streamproc.ingest.formats import open_table
 from streamproc.ingest.frames import frame_table
-from streamproc.ingest.ids import NOT_UTF8
-from streamproc.ingest.rejects import Fault, Faults, Reject
+from streamproc.ingest.ids import as_series
+from streamproc.ingest.overlap import ahead
 from streamproc.ingest.sources import Source, find_sources
 from streamproc.ingest.spellings import order_of
-from streamproc.ingest.summary import LISTED_OF_A_FAULT, Summary, counted
+from streamproc.ingest.summary import FileAccount, Summary, counted
 from streamproc.ingest.table import Chunk, Table
+from streamproc.ingest.texts import as_text_series
 from streamproc.ingest.times import TimeReader
 from streamproc.ingest.validation import Valid, Validator
 from streamproc.progress import progress as progress_bar
 from streamproc.settings import Settings
 
-_FRAME = "the frame"
-_FEWEST_THAT_SHOW_A_MISREADING = 10
-_SHARE_THAT_SHOWS_AN_ENCODING = 0.001
+_PATTERNS_SHOWN = 3
 
 
 class Loaded(NamedTuple):
@@ -39,6 +38,18 @@ class Loaded(NamedTuple):
     summary: Summary
     on_grid: Callable[[str], Events] | None
     """The same events on another grid. None unless points were kept, and every place came from one."""
+
+
+class _Opened(NamedTuple):
+    source: Source
+    table: Table
+    contexts: tuple[str, ...]
+
+    def chunks(self) -> Iterator[tuple[Chunk, int]]:
+        """Each chunk, and how many of the file's bytes have been read with it."""
+        with _in(self.source):
+            for chunk in self.table.chunks():
+                yield chunk, self.source.position
 
 
 def read(sources: Any, settings: Settings, keep_points: bool = False, progress: bool = False) -> Loaded:
@@ -54,8 +65,7 @@ def read(sources: Any, settings: Settings, keep_points: bool = False, progress: 
     lat, lon = np.concatenate([pair for pair in points if pair], axis=1)
 
     def on_grid(grid: str) -> Events:
-        cells = places.cells(lat, lon, settings.changed(grid=grid).grid)
-        return Events(events.user, events.time, cells, events.context)
+        return replace(events, cell=places.cells(lat, lon, settings.changed(grid=grid).grid))
 
     return Loaded(events, reader.summary, on_grid)
 
@@ -63,31 +73,35 @@ def read(sources: Any, settings: Settings, keep_points: bool = False, progress: 
 class Reader:
     """Reads sources once, a chunk at a time, in memory that does not grow with their size.
 
-    `summary` is complete when the last chunk is out. With `progress`, a terminal shows a bar.
+    `summary` is complete when the last chunk is out. With `progress`, a terminal shows a bar. With
+    `every_context`, the keys that the first records have under `context` are read without being asked for.
     """
 
-    def __init__(self, sources: Any, settings: Settings, progress: bool = False) -> None:
+    def __init__(
+        self, sources: Any, settings: Settings, progress: bool = False, every_context: bool = False
+    ) -> None:
         self.summary = Summary()
         self.validator = Validator(settings)
         self._settings, self._progress = settings, progress
-        self._order = cache(self._find_order)
-        self._tables: list[tuple[Source, Table]] = []
+        self._order = cache(lambda: order_of(self._time_columns()))
+        self._opened: list[_Opened] = []
         named = [sources] if isinstance(sources, str | os.PathLike) else sources
-        if isinstance(named, list | tuple) and all(isinstance(name, str | os.PathLike) for name in named):
-            found = find_sources(named)
-            self._names = [source.name for source in found]
-            for source in found:
-                with _in(source):
-                    self._tables += [(source, table)] if (table := open_table(source, settings)) else []
-        else:
-            self._names = [_FRAME]
-            with _in(frame := Source(_FRAME, None)):
-                self._tables.append((frame, frame_table(sources, settings)))
+        is_files = isinstance(named, list | tuple) and all(isinstance(n, str | os.PathLike) for n in named)
+        self._sources = find_sources(named) if is_files else [Source("the frame", None)]
+        for source in self._sources:
+            with _in(source):
+                own = settings
+                table = open_table(source, own) if is_files else frame_table(sources, own)
+                if table and every_context and (nested := _nested_contexts(table)):
+                    own = replace(settings, context=tuple(dict.fromkeys(settings.context + nested)))
+                    table = open_table(source, own) if is_files else frame_table(sources, own)
+            if table:
+                self._opened.append(_Opened(source, table, own.context_columns))
 
     @property
     def size(self) -> int | None:
         """The bytes that the files take on disk; None with a pipe or a frame."""
-        sizes = [source.size for source, _ in self._tables]
+        sizes = [source.size for source in self._sources]
         return None if None in sizes else sum(size or 0 for size in sizes)
 
     def __iter__(self) -> Iterator[Events]:
@@ -98,105 +112,64 @@ class Reader:
         """The good rows with ids and places as given: user, time, cell, lat, lon and each context."""
         for valid in self.rows(keep_points=True):
             columns = {
-                "user": _series(valid.user),
+                "user": as_series(valid.user),
                 "time": pl.Series(valid.time).cast(pl.Datetime("us", "UTC")),
-                **({"cell": _series(valid.cell)} if valid.cell else {}),
+                **({"cell": as_series(valid.cell)} if valid.cell else {}),
             }
             if valid.points:
                 usable = places.usable(*valid.points)
                 for name, degrees in zip(("lat", "lon"), valid.points, strict=True):
                     columns[name] = pl.Series(np.where(usable, degrees, np.nan), nan_to_null=True)
-            yield pl.DataFrame({name: _series(labels) for name, labels in valid.context.items()} | columns)
+            contexts = {name: as_series(each) for name, each in valid.context.items() if name not in columns}
+            yield pl.DataFrame(columns | contexts)
 
     def rows(self, keep_points: bool = False) -> Iterator[Valid]:
         """The good rows, before they are put on the grid. Raises StreamprocError if a file looks misread."""
-        patterns: dict[str, None] = {}
-        used_zone = False
-        bar = progress_bar("Reading", self.size, "bytes") if self._progress else nullcontext(lambda _: None)
-        with bar as advance:
-            for source, table in self._tables:
-                self.summary.layouts.setdefault(table.description, []).append(source.name)
-                clock = TimeReader(table.time_format, self._settings.timezone, self._order)
-                own, done = Summary(), 0
-                for chunk in _chunks(source, table):
-                    valid, faults = self.validator.check(
-                        chunk.columns, clock, time.time_ns() // 1000, keep_points
-                    )
-                    self._count(own, source, table, chunk, valid, faults)
-                    _refuse_misread(own, source, table)
-                    advance(step := max(source.position - done, 0))
-                    done += step
+        clocks, unseen = [], set(self._settings.context_columns)
+        with progress_bar("Reading", self.size, "bytes", shown=self._progress) as advance:
+            for opened in self._opened:
+                source, table, contexts = opened
+                clocks.append(clock := TimeReader(table.time_format, self._settings.timezone, self._order))
+                account, done = FileAccount(self.summary, source.name, table), 0
+                for chunk, position in ahead(opened.chunks()):
+                    now = time.time_ns() // 1000
+                    valid, faults = self.validator.check(chunk.columns, clock, now, keep_points, contexts)
+                    account.add(chunk, valid, faults)
+                    unseen -= {name for name in unseen if any(valid.context[name].names != MISSING)}
+                    advance(max(position - done, 0))
+                    done = max(position, done)
                     if len(valid.time):
                         yield valid
                 advance(max((source.size or 0) - done, 0))
-                patterns |= clock.patterns
-                used_zone |= clock.used_zone
-        self._finish(patterns, used_zone)
+        self._finish(clocks, unseen)
 
-    def _count(
-        self, own: Summary, source: Source, table: Table, chunk: Chunk, valid: Valid, faults: Faults
-    ) -> None:
-        summary, columns = self.summary, chunk.columns
-        counts = Counter(fault for _, fault in columns.unread)
-        counts.update(
-            {fault: int(np.count_nonzero(faults.codes == code)) for fault, code in faults.kinds.items()}
-        )
-        owners = columns.owners
-        bad = [
-            (row if owners is None else int(owners[row]), fault)
-            for row, fault in faults.listed(LISTED_OF_A_FAULT)
-        ]
-        listed: Counter[Fault] = Counter()
-        for record, fault in sorted(bad + columns.unread):
-            listed[fault] += 1
-            if own.faults[fault] + listed[fault] <= LISTED_OF_A_FAULT:
-                position = {"line" if table.has_lines else "index": chunk.position(record)}
-                reject = Reject(reason=fault.reason, message=fault.message, file=source.name, **position)  # type: ignore[arg-type]
-                own.rejects.append(reject)
-                if summary.faults[fault] + listed[fault] <= LISTED_OF_A_FAULT:
-                    summary.rejects.append(reject)
-        for each in (own, summary):
-            each.faults += counts
-            each.accepted += len(valid.time)
-            each.ignored += columns.ignored
-        if len(valid.time):
-            ends = (int(valid.time.min()), int(valid.time.max()), *(summary.span or ()))
-            summary.span = min(ends), max(ends)
-
-    def _finish(self, patterns: dict[str, None], used_zone: bool) -> None:
-        summary = self.summary
+    def _finish(self, clocks: list[TimeReader], unseen_contexts: set[str]) -> None:
+        summary, settings = self.summary, self._settings
+        name = self._sources[0].name if len(self._sources) == 1 else f"the {len(self._sources)} files"
         if not summary.accepted:
-            names = self._names[0] if len(self._names) == 1 else f"the {len(self._names)} files"
             details = str(summary).partition("\n")[2] if summary.rejected or summary.ignored else ""
-            raise StreamprocError(f"there is no usable event in {names}\n{details}".rstrip())
-        if patterns:
-            summary.notes.append(f"Times were read as {' and '.join(list(patterns)[:3])}.")
-        if used_zone:
-            summary.notes.append(
-                f"Times that name no zone were taken as {self._settings.timezone} (--timezone)."
-            )
+            raise StreamprocError(f"there is no usable event in {name}\n{details}".rstrip())
+        if unseen_contexts:
+            raise StreamprocError(f"--context names '{min(unseen_contexts)}', which no event in {name} has")
+        if patterns := list(dict.fromkeys(pattern for clock in clocks for pattern in clock.patterns)):
+            summary.notes.append(f"Times were read as {' and '.join(patterns[:_PATTERNS_SHOWN])}.")
+        if any(clock.used_zone for clock in clocks):
+            summary.notes.append(f"Times that name no zone were taken as {settings.timezone} (--timezone).")
         if (outside := self.validator.outside_areas) == summary.accepted:
-            raise StreamprocError(f"--areas {self._settings.areas} lists none of the events' cells")
+            raise StreamprocError(f"--areas {settings.areas} lists none of the cells in {name}")
         if outside:
-            summary.notes.append(
-                f"{counted(outside, 'event')} in cells that --areas does not list kept the cell."
-            )
+            summary.notes.append(f"{counted(outside, 'event')} kept a cell that --areas does not list.")
 
-    def _find_order(self) -> str | None:
-        """Reads the times of every source once more: the last row may be the one that tells."""
-
-        def columns() -> Iterator[tuple[str, pl.Series]]:
-            for source, table in self._tables:
-                for chunk in _chunks(source, table):
-                    times = chunk.columns.get("time")
-                    if isinstance(times, list):
-                        times = pl.Series(
-                            [each if isinstance(each, str) else "" for each in times], dtype=pl.String
-                        )
-                    if times is not None and times.dtype in (pl.String, pl.Categorical, pl.Enum):
-                        yield source.name, times.cast(pl.String)
-
-        return order_of(columns())
+    def _time_columns(self) -> Iterator[tuple[str, pl.Series]]:
+        """Reads the times of every source once more: the last row may be the one that tells their order."""
+        for opened in self._opened:
+            for chunk, _ in ahead(opened.chunks()):
+                times = chunk.columns.get("time")
+                typed = isinstance(times, pl.Series) and (
+                    times.dtype.is_numeric() or times.dtype.is_temporal()
+                )
+                if times is not None and not typed:
+                    yield opened.source.name, as_text_series(times)
 
 
 @contextmanager
@@ -207,26 +180,6 @@ def _in(source: Source) -> Iterator[None]:
         raise StreamprocError(f"{source.name}: {error}") from None
 
 
-def _chunks(source: Source, table: Table) -> Iterator[Chunk]:
-    with _in(source):
-        yield from table.chunks()
-
-
-def _refuse_misread(own: Summary, source: Source, table: Table) -> None:
-    rows = own.accepted + own.rejected
-    if own.faults[NOT_UTF8] > max(1, rows * _SHARE_THAT_SHOWS_AN_ENCODING):
-        line = next(reject.line for reject in own.rejects if reject.message == NOT_UTF8.message)
-        raise StreamprocError(f"{source.name}, line {line}: {NOT_UTF8.message}")
-    # A device without a fix says nothing about the layout.
-    telling = own.rejected - own.faults[places.NO_FIX]
-    if telling >= _FEWEST_THAT_SHOW_A_MISREADING and telling > own.accepted:
-        headline = (
-            f"{source.name}: {own.rejected:,} of {rows:,} rows were rejected, so it was probably misread as "
-            f"{table.description}. Check --columns and --time-format."
-        )
-        raise StreamprocError("\n".join([headline, *own.reject_lines()[:6]]))
-
-
-def _series(labels: Labels) -> pl.Series:
-    names = pl.Series([None if name == MISSING else name for name in labels.names.tolist()], dtype=pl.String)
-    return names.gather(labels.codes)
+def _nested_contexts(table: Table) -> tuple[str, ...]:
+    paths = (name.split(".") for name in table.names)
+    return tuple(path[1] for path in paths if len(path) == 2 and path[0] == "context")

@@ -16,7 +16,7 @@ from streamproc.ingest.table import SAMPLE_ROWS, Chunk
 from streamproc.ingest.texts import Column
 from streamproc.settings import Settings
 
-_CHUNK_ROWS = 1 << 21
+_CHUNK_ROWS = 1 << 20
 
 
 class _Typed:
@@ -28,7 +28,7 @@ class _Typed:
         given = positional(settings)
         if len(given) > len(names):
             raise StreamprocError(f"--columns names {len(given)} columns, but there are {len(names)}")
-        names = list(given or names)
+        self.names = names = list(given or names)
         self._plan: Plan = plan(names, lambda index: _sample(head(index)), settings)
         self.description = self._plan.describe(names)
         self.time_format = self._plan.time_format

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import re
+from collections.abc import Callable
 
 from streamproc.ingest.areas import read_areas
 from streamproc.ingest.ids import canonical
@@ -14,16 +15,22 @@ _HEX_DIGITS = 32
 _PSEUDONYM = re.compile(f"{_PREFIX}[0-9a-f]{{{_HEX_DIGITS}}}")
 
 
-def pseudonym(user: str, key: str) -> str:
-    """'p-' and the first half of the id's HMAC-SHA-256, which any system that has the key can work out."""
-    digest = hmac.digest(key.encode(), user.encode(errors="surrogatepass"), "sha256")
-    return _PREFIX + digest.hex()[:_HEX_DIGITS]
+def pseudonymiser(key: str) -> Callable[[str], str]:
+    """Gives 'p-' and the first half of an id's HMAC-SHA-256, which any system with the key can work out."""
+    keyed = hmac.new(key.encode(errors="surrogateescape"), digestmod="sha256")
+
+    def pseudonym(user: str) -> str:
+        digest = keyed.copy()
+        digest.update(user.encode(errors="surrogatepass"))
+        return _PREFIX + digest.hexdigest()[:_HEX_DIGITS]
+
+    return pseudonym
 
 
 def kept_id(user: str, settings: Settings) -> str:
     """What intake makes of a user's id."""
     key = settings.pseudonym_key
-    return pseudonym(canonical(user), key) if key else canonical(user)
+    return pseudonymiser(key)(canonical(user)) if key else canonical(user)
 
 
 def is_pseudonym(user: str) -> bool:
@@ -35,7 +42,7 @@ def fingerprint(settings: Settings) -> dict[str, str]:
     """The settings that name users and places, in a form that may be stored and shown."""
     areas = settings.areas and json.dumps(sorted(read_areas(settings.areas, settings.encoding).items()))
     # No user has an empty id, so this is nobody's pseudonym.
-    key = settings.pseudonym_key and pseudonym("", settings.pseudonym_key).removeprefix(_PREFIX)
+    key = settings.pseudonym_key and pseudonymiser(settings.pseudonym_key)("").removeprefix(_PREFIX)
     return {
         "grid": settings.grid,
         "areas": f"table {hashlib.sha256(areas.encode()).hexdigest()[:12]}" if areas else "none",

@@ -125,7 +125,8 @@ class IdRule:
         texts = texts_of(column)
         codes, firsts = distinct_texts(texts)
         if isinstance(column, list):
-            names = np.fromiter(column, object, len(column))[firsts]
+            names = np.fromiter(column, object, len(column))
+            names = names if len(firsts) == len(names) else names[firsts]
         else:
             names = column.gather(firsts).fill_null(MISSING).to_numpy(writable=True)
         doubtful = np.empty(len(firsts), np.int32)
@@ -167,10 +168,15 @@ def canonical(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def rows_named(labels: Labels, name: str) -> NDArray[np.bool_] | None:
-    """Which rows hold `name`; None if it is not among the names."""
+def rows_missing(labels: Labels) -> NDArray[np.bool_] | None:
+    """Which rows have no value; None if all have one."""
     names = labels.names.tolist()
-    return labels.codes == names.index(name) if name in names else None
+    return None if all(names) else labels.codes == names.index(MISSING)
+
+
+def as_series(labels: Labels) -> pl.Series:
+    """The column as text, with null where it has no value."""
+    return pl.Series([name or None for name in labels.names.tolist()], dtype=pl.String).gather(labels.codes)
 
 
 def mapped(labels: Labels, rename: Callable[[str], str]) -> Labels:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from streamproc.events import MISSING
-from streamproc.ingest.ids import IdRule
+from streamproc.ingest.ids import IdRule, as_series
 from streamproc.ingest.rejects import Faults
-from streamproc.ingest.texts import Column
+from streamproc.ingest.texts import Column, as_text_series
 
 _ANY_LENGTH = 2**31
 
@@ -30,13 +29,7 @@ def assembled(
 
 def _joined_id(parts: Sequence[Column], rule: IdRule) -> pl.Series:
     """The parts with hyphens between them; nothing if one is missing or bad."""
-    texts = []
-    for part in parts:
-        labels = rule.labels(part, Faults(len(part)))
-        names = pl.Series(
-            [None if name == MISSING else name for name in labels.names.tolist()], dtype=pl.String
-        )
-        texts.append(names.gather(labels.codes))
+    texts = [as_series(rule.labels(part, Faults(len(part)))) for part in parts]
     return pl.select(pl.concat_str(texts, separator="-")).to_series()
 
 
@@ -49,12 +42,8 @@ def _joined_time(dates: Column, clocks: Column) -> pl.Series:
 
 def _as_text(column: Column) -> pl.Series:
     """An empty part is null, or a row without its time of day would read as midnight."""
-    if isinstance(column, list):
-        column = pl.Series(
-            [None if value is None else ascii(str(value))[1:-1] for value in column], dtype=pl.String
-        )
-    elif column.dtype == pl.Time:
-        column = column.dt.to_string("%H:%M:%S%.6f")
-    elif column.dtype == pl.Datetime:
-        column = column.dt.replace_time_zone(None)
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    if isinstance(column, pl.Series) and column.dtype.is_temporal():
+        patterns = {pl.Time: "%H:%M:%S%.6f", pl.Date: "%Y-%m-%d", pl.Datetime: "%Y-%m-%d"}
+        pattern = patterns.get(column.dtype.base_type())
+        column = column.dt.to_string(pattern) if pattern else column
+    return as_text_series(column).str.strip_chars().replace("", None)

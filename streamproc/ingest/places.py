@@ -13,7 +13,7 @@ from streamproc.events import Labels
 from streamproc.ingest.distinct import distinct_numbers
 from streamproc.ingest.ids import NO_VALUE
 from streamproc.ingest.rejects import Fault, Faults
-from streamproc.ingest.texts import Column, address_of
+from streamproc.ingest.texts import Column, address_of, as_text_series
 
 Degrees = NDArray[np.float64]
 
@@ -31,18 +31,15 @@ _REMEMBERED_ROWS = 4096
 
 def degrees(column: Column) -> Degrees:
     """A column of coordinates, with NaN where there is none."""
-    if isinstance(column, list):
-        if set(map(type, column)) <= {float, type(None)}:
-            return np.array(column, np.float64)
-        column = pl.Series([None if value is None else ascii(str(value))[1:-1] for value in column])
-    if column.dtype.is_numeric() or column.dtype == pl.Null:
+    if isinstance(column, list) and set(map(type, column)) <= {float, type(None)}:
+        return np.array(column, np.float64)
+    if isinstance(column, pl.Series) and column.dtype.is_numeric():
         return np.ascontiguousarray(column.cast(pl.Float64).to_numpy())
-    if column.dtype != pl.String:
-        return degrees(column.to_list())
+    column = as_text_series(column)
     numbers = column.cast(pl.Float64, strict=False)
     if numbers.null_count() > column.null_count():
         text = pl.first().str.strip_chars().str.replace(",", ".", literal=True)
-        text = text.str.replace(r"^(−|\\u2212)", "-").str.strip_suffix("°")
+        text = text.str.replace("^−", "-").str.strip_suffix("°")
         number = text.cast(pl.Float64, strict=False).fill_null(_UNREADABLE)
         numbers = column.to_frame().select(pl.when(~text.is_in([*NO_VALUE, ""])).then(number)).to_series()
     return np.ascontiguousarray(numbers.to_numpy())

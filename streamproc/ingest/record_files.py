@@ -30,6 +30,7 @@ _MOST_KEYS = 2000
 class _Records:
     def __init__(self, source: Source, settings: Settings) -> None:
         self._source, self._settings = source, settings
+        self.names: list[str] = []
         self.description = f"{settings.feed} records"
         layout = STANDARD_FEEDS.get(settings.feed) or self._suggested_layout()
         self.time_format = layout.time_format
@@ -47,7 +48,7 @@ class _Records:
                     values[name] += [] if value is None else [str(value)]
         if not values:
             return Mapped(self._settings, {})
-        names = list(values)
+        self.names, names = list(values), list(values)
         for feed, sign in (("amf", "reportList"), ("mec", "Notification."), ("mec", "notificationType")):
             if not self._settings.columns and "user" not in names and any(sign in name for name in names):
                 raise StreamprocError(f"these look like {feed.upper()} notifications: give --feed {feed}")

@@ -73,6 +73,11 @@ class Faults:
         if len(numbers := numbers[self.codes[numbers] == 0]):
             self.codes[numbers] = self.kinds.setdefault(fault, len(self.kinds) + 1)
 
+    def absorb(self, later: "Faults") -> None:
+        """Take over the marks of a later check of the same rows."""
+        for fault, code in later.kinds.items():
+            self.mark(later.codes == code, fault)
+
     def listed(self, most: int | None = None) -> list[tuple[int, Fault]]:
         """The bad rows in order, with at most `most` of each fault."""
         found = [(np.flatnonzero(self.codes == code)[:most], fault) for fault, code in self.kinds.items()]

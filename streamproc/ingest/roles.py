@@ -13,12 +13,12 @@ ROLES = ("user", "time", "date", "cell", "lat", "lon")
 JOIN = "+"
 """Between columns that together make one id, as in cell=lac+ci."""
 
-# For each role: names that mean it, and then names that may mean it if none of the first is there.
+# For each role: names that mean it, then names that may mean it if none of those before is there.
 _USUAL = {
     "user": (
-        "user(id|name)?|uid|imsi|supi|msisdn|subscriber(id)?",
+        "user(id)?|uid|imsi|supi|msisdn|subscriber(id)?",
         "(device|ue|person|participant|subject|individual|customer|client|agent|vehicle|taxi|cab)(id)?"
-        "|imei|gpsi|maid|individuallocalidentifier",
+        "|username|imei|gpsi|maid|individuallocalidentifier",
         "id",
     ),
     "time": (
@@ -27,12 +27,14 @@ _USUAL = {
     ),
     "date": ("(utc|local|event)?date(utc)?", "day"),
     "cell": (
-        "cell(id|name)?|loc(ation)?id|(venue|place|poi|tower|antenna)id|[ne]?cgi|[ne]ci",
-        "loc|location|place|venue|poi|tower|antenna|cid?|(site|station|zone|area|grid|ap)(id)?|h3(index)?",
+        "cell(id)?|loc(ation)?id|(venue|place|poi|tower|antenna)id|[ne]?cgi|[ne]ci",
+        "loc|location|place|venue|poi|tower|antenna|cid?|cellname",
+        "(site|station|zone|area|grid|ap)(id)?|h3(index)?",
     ),
     "lat": ("(gps|location)?lat(itude)?(deg|degrees|dd)?",),
     "lon": ("(gps|location)?(lon|lng|long|longitude)(deg|degrees|dd)?",),
 }
+_ANY_ROLE = re.compile("|".join(f"(?P<{role}>{'|'.join(tiers)})" for role, tiers in _USUAL.items()))
 _CLOCK_ONLY = re.compile(r"\s*\d\d?:\d\d(?!.*\d{4}[-/.]\d|.*\d[-/.]\d\d?[-/.]\d|.* \d{4}$)")
 _NUMBER = re.compile(r"\s*(\d+)([.,]\d*)?\s*")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?")
@@ -89,7 +91,8 @@ def plain(name: str) -> str:
 
 def role_of(name: str) -> str | None:
     """The role that a column of this name usually has."""
-    return next((role for role, tiers in _USUAL.items() if any(_fits(tier, name) for tier in tiers)), None)
+    matches = (_ANY_ROLE.fullmatch(spelling) for spelling in _spellings(name))
+    return next((match.lastgroup for match in matches if match), None)
 
 
 def plan(names: Sequence[str], sample: Sample, settings: Settings, exact_wins: bool = False) -> Plan:
@@ -110,11 +113,22 @@ def plan(names: Sequence[str], sample: Sample, settings: Settings, exact_wins: b
             if found := exact or _usual(role, names, free, contexts):
                 taken[role] = (found[0],)
 
-    for role in ("user", "time") if "lat" in given or "lon" in given else ("user", "time", "cell"):
-        find(role)
-    if "cell" in taken and "cell" not in given and not _fits(_USUAL["cell"][0], names[taken["cell"][0]]):
-        # A column that is only perhaps a place must not silently win over coordinates.
-        _refuse_doubtful_cell(names, taken["cell"][0])
+    find("user")
+    find("time")
+    lat, lon = ([name for name in names if _fits(_USUAL[role][0], name)] for role in ("lat", "lon"))
+    others = [name for index, name in enumerate(names) if index not in contexts]
+    native = exact_wins and {"user", "time", "lat", "lon"} <= set(names) and "cell" not in names
+    places = [name for name in others if _fits(_USUAL["cell"][1], name)] + [
+        name for name in names if _fits(_USUAL["cell"][0], name)
+    ]
+    if not ("lat" in given or "lon" in given or native) and (places or not (lat and lon)):
+        find("cell")
+    guessed = [names[index] for index in taken.get("cell", ()) if "cell" not in given]
+    if lat and lon and guessed and not _fits(_USUAL["cell"][0], guessed[0]):
+        raise StreamprocError(
+            f"the place could be '{guessed[0]}' or the coordinates: "
+            f"choose with --columns cell={guessed[0]} or --columns lat={lat[0]},lon={lon[0]}"
+        )
     for role in ("lat", "lon"):
         try:
             find(role)
@@ -130,7 +144,13 @@ def plan(names: Sequence[str], sample: Sample, settings: Settings, exact_wins: b
 
 
 def _fits(tier: str, name: str) -> bool:
-    return any(re.fullmatch(tier, plain(part)) for part in {name, name.rpartition(".")[2]})
+    return any(re.fullmatch(tier, spelling) for spelling in _spellings(name))
+
+
+def _spellings(name: str) -> list[str]:
+    """A nested field may be known by its whole path or by its last key. What is in `context` has no role."""
+    above, _, last = name.rpartition(".")
+    return [] if above == "context" else [plain(name), plain(last)] if above else [plain(name)]
 
 
 def _usual(role: str, names: Sequence[str], free: list[int], contexts: set[int]) -> list[int]:
@@ -158,15 +178,6 @@ def _named(wanted: str, names: Sequence[str], flag: str) -> tuple[int, ...]:
     if JOIN in wanted:
         return tuple(index for part in wanted.split(JOIN) for index in _named(part.strip(), names, flag))
     raise StreamprocError(f"{flag} names '{wanted}', but {_listing(names)}")
-
-
-def _refuse_doubtful_cell(names: Sequence[str], cell: int) -> None:
-    lat, lon = ([name for name in names if _fits(_USUAL[role][0], name)] for role in ("lat", "lon"))
-    if lat and lon:
-        raise StreamprocError(
-            f"the place could be '{names[cell]}' or the coordinates: "
-            f"choose with --columns cell={names[cell]} or --columns lat={lat[0]},lon={lon[0]}"
-        )
 
 
 def _plan_time(

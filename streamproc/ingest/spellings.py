@@ -88,6 +88,15 @@ class _Evidence:
     example: str = ""
 
 
+def _numbered_dates(column: pl.Series) -> pl.DataFrame:
+    """Each date of the form 12/03/2026, and how often it occurs. Most come first, and few are distinct."""
+    starts = column.str.head(len("12/03/2026 ")).drop_nulls().value_counts(name="rows")
+    if not starts.to_series().str.contains(r"^(\d\d?[-/.]\d\d?[-/.]\d\d|\d{4}|\s*$)").all():
+        anywhere = column.str.extract(r"(?:^|[\s'])(\d\d?[-/. ] ?\d\d?[-/. ] ?\d{2,4})(?:[^\d:]|$)")
+        starts = anywhere.drop_nulls().value_counts(name="rows")
+    return starts.sort(pl.first())
+
+
 def order_of(columns: Iterable[tuple[str, pl.Series]]) -> str | None:
     """Whether dates such as 12/03/2026 are 'day-first' or 'month-first', from all the named `columns`.
 
@@ -97,14 +106,13 @@ def order_of(columns: Iterable[tuple[str, pl.Series]]) -> str | None:
     rows = 0
     for name, column in columns:
         rows += len(column)
-        counted = column.str.extract(r"(?:^|[\s'])(\d\d?[-/. ] ?\d\d?[-/. ] ?\d{2,4})(?:[^\d:]|$)")
-        for date, count in counted.drop_nulls().value_counts(name="rows").sort(pl.first()).iter_rows():
+        for date, count in _numbered_dates(column).iter_rows():
             if match := re.match(_NUMBERED, date):
                 first, second = int(match[1]), int(match[2])
                 if first != second and 1 <= min(first, second) <= 12 and max(first, second) <= 31:
                     evidence = day_first if first > 12 else month_first if second > 12 else either
                     evidence.rows += count
-                    evidence.example = evidence.example or f"{date} in {name}"
+                    evidence.example = evidence.example or f"{date[: match.end(3)].strip()} in {name}"
     fewer, more = sorted((day_first.rows, month_first.rows))
     way_out = "give --time-format day-first or --time-format month-first"
     if fewer > more * _STRAY_SHARE:

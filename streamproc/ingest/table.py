@@ -20,6 +20,8 @@ class Chunk(NamedTuple):
 class Table(Protocol):
     """A source whose layout is known. Making one raises StreamprocError if it cannot be told."""
 
+    names: list[str]
+    """Its columns, or the keys of its first records."""
     description: str
     """Which column is taken for what."""
     time_format: str | None

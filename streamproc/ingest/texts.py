@@ -39,6 +39,21 @@ def texts_of(column: Column) -> Texts:
     return Texts(views.address + array.offset * _VIEW_BYTES, addresses, len(array), array)
 
 
+def as_text_series(column: Column) -> pl.Series:
+    """Any column as text, with null for nothing."""
+    if isinstance(column, pl.Series):
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null) or column.dtype.is_numeric():
+            return column.cast(pl.String)
+        column = column.to_list()
+    try:
+        if set(map(type, column)) <= {str, type(None)}:
+            return pl.Series(column, dtype=pl.String)
+    except UnicodeError:
+        pass
+    texts = (None if value is None else str(value).encode(errors="replace").decode() for value in column)
+    return pl.Series(list(texts), dtype=pl.String)
+
+
 def address_of(array: NDArray[Any]) -> int:
     """Where a contiguous array starts. Kernels that take this are compiled once, whatever its flags."""
     return int(array.ctypes.data)

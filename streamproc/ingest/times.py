@@ -15,7 +15,7 @@ from streamproc.ingest.ids import NO_VALUE
 from streamproc.ingest.rejects import Fault, Faults
 from streamproc.ingest.rfc3339 import ABSENT, BY_SIZE, OUT_OF_RANGE, UNREAD, read_numbers, read_texts
 from streamproc.ingest.spellings import EITHER_ORDER, in_order, pattern_of, tidied
-from streamproc.ingest.texts import Column, texts_of
+from streamproc.ingest.texts import Column, as_text_series, texts_of
 from streamproc.settings.reading import UNIX_UNITS
 from streamproc.settings.values import DAY
 
@@ -102,12 +102,13 @@ class TimeReader:
     def _of_texts(self, column: Column) -> Times:
         times, local = read_texts(texts_of(column), self._unit)
         if "%" in self._format or self._format == "excel":
-            return self._as_told(_series(column).str.strip_chars(), times, local)
-        if local.any():
-            times[local] = self._in_zone(times[local])
-        if times.min() <= UNREAD and len(unread := np.flatnonzero(times == UNREAD)):
+            return self._as_told(as_text_series(column).str.strip_chars(), times, local)
+        self._place_local(times, local)
+        if len(unread := np.flatnonzero(times == UNREAD)) == len(times):
+            return self._spelled(as_text_series(column))
+        if len(unread):
             picked = [column[row] for row in unread.tolist()] if isinstance(column, list) else column[unread]
-            times[unread] = self._spelled(_series(picked))
+            times[unread] = self._spelled(as_text_series(picked))
         return times
 
     def _as_told(self, texts: pl.Series, standard: Times, local: NDArray[np.bool_]) -> Times:
@@ -129,7 +130,7 @@ class TimeReader:
             unread = np.flatnonzero(times == UNREAD)
             if not len(unread) or not (pattern := pattern_of(texts[int(unread[0])])):
                 break
-            times[unread] = self._by_pattern(texts[unread], pattern)
+            times[unread] = self._by_pattern(texts if len(unread) == len(texts) else texts[unread], pattern)
         if len(unread := np.flatnonzero(times == UNREAD)):
             rest = texts[unread]
             distinct = rest.unique()
@@ -139,8 +140,7 @@ class TimeReader:
     def _untidy(self, untidy: pl.Series) -> Times:
         texts = tidied(untidy)
         times, local = read_texts(texts_of(texts), self._unit)
-        if local.any():
-            times[local] = self._in_zone(times[local])
+        self._place_local(times, local)
         times[texts.is_in(NO_VALUE).to_numpy()] = ABSENT
         if len(rows := np.flatnonzero(texts.str.contains(_EXACT_EXPONENT_FORM).to_numpy())):
             times[rows] = read_numbers(texts[rows].cast(pl.Float64, strict=False).to_numpy(), self._unit)
@@ -168,6 +168,12 @@ class TimeReader:
         zoned = any(sign in pattern for sign in ("%z", "%:z", "%#z", "%+", "%s"))
         return times if zoned or pattern.endswith(("SZ", "fZ", "MZ", "UTC", "GMT")) else self._in_zone(times)
 
+    def _place_local(self, times: Times, local: NDArray[np.bool_]) -> None:
+        if local.any():
+            self.used_zone = True
+            if self._zone != "UTC":
+                times[local] = self._in_zone(times[local])
+
     def _in_zone(self, local: Times) -> Times:
         self.used_zone = True
         if self._zone == "UTC":
@@ -194,12 +200,6 @@ def _microseconds(moments: pl.Series, for_null: int) -> Times:
     exact = isinstance(moments.dtype, pl.Datetime) and moments.dtype.time_unit == "us"
     numbers = moments.to_physical() if exact else moments.dt.epoch("us")
     return (numbers.fill_null(for_null) if numbers.has_nulls() else numbers).to_numpy()
-
-
-def _series(column: Column) -> pl.Series:
-    if isinstance(column, pl.Series):
-        return column
-    return pl.Series([text.encode(errors="replace").decode() for text in column], dtype=pl.String)
 
 
 def _as_text(value: object) -> str | None:

@@ -124,9 +124,9 @@ class Site:
 
     def waiting(self):
         """How many records of the events and packs topics are not yet committed."""
-        topics, waiting = self.topics(), 0
-        for topic, group in ((self.events, f"{self.name}-intake"), (self.packs, self.name)):
-            ends, committed = self.client.ends(topics[topic]), self.client.committed(group)
+        topics, waiting = self.client.topics(), 0
+        for topic, group in ((self.settings["events_topic"], f"{self.name}-intake"), (self.packs, self.name)):
+            committed, ends = self.client.committed(group), self.client.ends(topics[topic])
             waiting += sum(end - committed.get(partition, 0) for partition, end in ends.items())
         return waiting
 
