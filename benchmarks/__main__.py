@@ -1,4 +1,4 @@
-"""`make bench [ARGS="name ..."]`: runs each `bench_<name>.py` in this folder, which prints Markdown tables."""
+"""`make bench [ARGS="name ..."]`: runs each `bench_<name>.py` here, which prints Markdown tables."""
 
 import sys
 from importlib import import_module

@@ -29,7 +29,8 @@ from streamproc.settings import Settings
 how, small, path = sys.argv[1:]
 def work(path):
     if how == "polars":
-        return len({"csv": pl.read_csv, "jsonl": pl.read_ndjson, "parquet": pl.read_parquet}[path.split(".")[-1]](path))
+        readers = {"csv": pl.read_csv, "jsonl": pl.read_ndjson, "parquet": pl.read_parquet}
+        return len(readers[path.split(".")[-1]](path))
     return len(read(path, Settings()).events) if how == "whole" else sum(map(len, Reader(path, Settings())))
 work(small)
 before, wall, cpu = psutil.Process().memory_info().rss, time.perf_counter(), time.process_time()

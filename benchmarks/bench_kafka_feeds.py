@@ -24,7 +24,9 @@ def feeds(broker):
         # A fifth of the default, for a fifth of the main benchmark's users.
         settings = layout.settings(broker.folder) | {"publish_every": "2s"}
         contenders[name] = partial(worker_cost, broker, fill(broker, keys, values), len(frame), **settings)
-    heading(f"Kafka: each feed, {USERS:,} users of {HOURS} events", "Feed", "Bytes a record", "CPU µs an event")
+    heading(
+        f"Kafka: each feed, {USERS:,} users of {HOURS} events", "Feed", "Bytes a record", "CPU µs an event"
+    )
     for name, figure in alternate(contenders, rounds=2, warm_up=False).items():
         row(name, sizes[name], figure)
 

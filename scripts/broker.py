@@ -101,6 +101,8 @@ class Broker:
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{public},CONTROLLER://{controller}",
             "advertised.listeners": public,
+            "listener.security.protocol.map": ",".join(f"{each}:{each}" for each in ports)
+            + ",CONTROLLER:PLAINTEXT",
             "log.dirs": self.folder / "data",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,

@@ -7,7 +7,7 @@ from pathlib import Path
 FOLDER = Path(os.environ.get("TRACES", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trace:
     name: str
     settings: dict[str, str]

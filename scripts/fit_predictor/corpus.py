@@ -1,4 +1,6 @@
-"""What the weights are fitted on: invented users of many kinds, and some users of the real traces."""
+"""What the weights are fitted on: invented users of many kinds, and the users of the real traces."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -6,6 +8,9 @@ from estimators.measures import ENOUGH_OBSERVATIONS
 from estimators.runs import NEXT_PLACE, TASKS
 from scripts.fit_predictor import invented
 from scripts.fit_predictor.examples import User, examples_of, joined
+from streamproc.engine.histories import Histories
+from streamproc.ingest.files import read
+from streamproc.settings import Settings
 
 INVENTED_USERS = 6000
 _SECOND = 1_000_000
@@ -23,6 +28,16 @@ def invented_users(kind, count, seed):
         known_slot = int(slot) * _SECOND if index % 10 else 0
         users.append(User(known_slot, cells.astype(np.int32), seconds * _SECOND, clock.astype(np.int32)))
     return [user for user in users if len(user.cell) > 2]
+
+
+def real_users(trace):
+    """A trace's users, in the order of their ids, observed as `backtest` observes them."""
+    settings, users = Settings.of(**trace.settings), {}
+    for chunk in Histories(read(trace.path, settings).events, settings).sequences():
+        seen = chunk.observations
+        whole = User(settings.slot, seen.cell, seen.time, seen.clock)
+        users |= zip(chunk.user, (whole.part(*span) for span in pairwise(seen.bounds)), strict=True)
+    return [users[name] for name in sorted(users)]
 
 
 def _sample(random, user, count):

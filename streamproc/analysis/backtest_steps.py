@@ -45,7 +45,7 @@ def gate_on(chance: NDArray[np.float64], n: NDArray[np.int64], settings: Setting
 
 def moves(seen: Observations) -> NDArray[np.bool_]:
     """Whether each observation is in another cell than its user's last."""
-    moved = np.diff(seen.cell, prepend=NOTHING) != 0
+    moved: NDArray[np.bool_] = np.diff(seen.cell, prepend=NOTHING) != 0
     moved[seen.bounds[:-1]] = False
     return moved
 

@@ -43,7 +43,7 @@ def _joined_time(dates: Column, clocks: Column) -> pl.Series:
 def _as_text(column: Column) -> pl.Series:
     """An empty part is null, or a row without its time of day would read as midnight."""
     if isinstance(column, pl.Series) and column.dtype.is_temporal():
-        patterns = {pl.Time: "%H:%M:%S%.6f", pl.Date: "%Y-%m-%d", pl.Datetime: "%Y-%m-%d"}
+        patterns: dict[object, str] = {pl.Time: "%H:%M:%S%.6f", pl.Date: "%Y-%m-%d", pl.Datetime: "%Y-%m-%d"}
         pattern = patterns.get(column.dtype.base_type())
         column = column.dt.to_string(pattern) if pattern else column
     return as_text_series(column).str.strip_chars().replace("", None)

@@ -47,7 +47,9 @@ class TimeReader:
         self._format = time_format or ""
         self._unit = UNIX_UNITS.get(self._format, BY_SIZE)
         self._zone = zone
-        self._find_order = (lambda: time_format) if self._format.endswith("-first") else find_order
+        self._find_order: Callable[[], str | None] = (
+            (lambda: time_format) if self._format.endswith("-first") else find_order
+        )
         self.patterns: dict[str, None] = {}
         """The strftime patterns that have read a time so far."""
         self.used_zone = False

@@ -110,7 +110,7 @@ def is_passing(error: Exception) -> bool:
     # aiokafka wraps the codes that it does not expect, such as those of a coordinator that is starting.
     return (
         isinstance(error, TimeoutError | errors.KafkaTimeoutError)
-        or getattr(error, "retriable", False)
+        or bool(getattr(error, "retriable", False))
         or (type(error) is errors.KafkaError and "Coordinator" in str(error))
     )
 

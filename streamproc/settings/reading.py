@@ -28,7 +28,7 @@ def _columns(text: str) -> tuple[str, ...]:
     items = tuple("=".join(side.strip() for side in item.split("=", 1)) for item in text.split(",") if text)
     pairs = [item for item in items if re.fullmatch(r"[^=]+=.+", item)]
     if any("=" in item for item in items) and len(pairs) < len(items):
-        raise ValueError("expected either ROLE=NAME pairs, as in user=imsi,time=ts, or a name for each column")
+        raise ValueError("expected ROLE=NAME pairs, as in user=imsi,time=ts, or a name for each column")
     return items
 
 
@@ -117,5 +117,5 @@ class Reading:
             raise ValueError(f"--feed {self.feed} has a fixed layout, so it cannot go with --columns")
         if self.pseudonym_key is not None and len(self.pseudonym_key) < _SHORTEST_KEY:
             raise ValueError(
-                f"the pseudonym key has under {_SHORTEST_KEY} characters: make one with `openssl rand -hex 32`"
+                f"the pseudonym key has under {_SHORTEST_KEY} characters: try `openssl rand -hex 32`"
             )

@@ -104,7 +104,7 @@ def _operation(route: Route, schemas: dict[Any, Schema], query: Schema) -> Schem
     }
     for status, meaning in sorted({**refusals, **route.refusals}.items()):
         responses[str(status)] = {"description": meaning} | (content(Problem) if status >= 400 else {})
-    operation = {
+    operation: Schema = {
         "operationId": route.handler.__name__,
         "summary": " ".join(summary.split()),
         "description": description,

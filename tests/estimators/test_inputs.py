@@ -72,5 +72,5 @@ def test_pi_max_takes_arrays():
 
 
 def test_estimators_need_nothing_of_the_service():
-    code = "import estimators, sys; sys.exit(any(name.startswith(('streamproc', 'polars')) for name in sys.modules))"
+    code = "import estimators, sys; sys.exit(bool({'streamproc', 'polars'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

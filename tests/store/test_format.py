@@ -15,7 +15,12 @@ MEASURING = {"window": "all", "context": "weather"}
 SETTINGS = MEASURING | {"erasure_key": "the-key-of-this-test-alone"}
 # The even ones are in its snapshot, beside the marker of the user "erased". The odd ones are in its journal.
 EVENTS = [
-    {"user": user, "time": 1_767_225_600 + 3607 * k, "cell": f"c{k * k % step}", "context": {"weather": f"w{k % 2}"}}
+    {
+        "user": user,
+        "time": 1_767_225_600 + 3607 * k,
+        "cell": f"c{k * k % step}",
+        "context": {"weather": f"w{k % 2}"},
+    }
     for user, step in (("007", 5), ("7", 7), ("Zoë", 11))
     for k in range(40)
 ]

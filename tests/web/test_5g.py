@@ -19,7 +19,12 @@ EUTRA = {"eutraLocation": {"ecgi": {"plmnId": PLMN, "eutraCellId": "00000a1"}}}
 
 
 def record(required=(), **properties):
-    return {"type": "object", "required": list(required), "properties": properties, "additionalProperties": False}
+    return {
+        "type": "object",
+        "required": list(required),
+        "properties": properties,
+        "additionalProperties": False,
+    }
 
 
 def text(pattern):
@@ -30,7 +35,7 @@ def some(item):
     return {"type": "array", "items": item, "minItems": 1}
 
 
-# What TS 29.520 and TS 29.571 (Release 18) demand of the members that are used. No other member is let through.
+# What TS 29.520 and TS 29.571 (Release 18) demand of the members that are used. No other is let through.
 MOMENT = text(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 PLMN_ID = record(["mcc", "mnc"], mcc=text(r"\d{3}"), mnc=text(r"\d{2,3}"))
 IN_NETWORK = {"plmnId": PLMN_ID, "nid": text("[A-Fa-f0-9]{11}")}
@@ -42,7 +47,9 @@ USER_LOCATION = record(
     eutraLocation=record(["tai", "ecgi"], tai=TAI, ecgi=ECGI, ignoreTai={"type": "boolean"}),
 ) | {"minProperties": 1}
 LOCATION_INFO = record(["loc"], loc=USER_LOCATION, confidence={"type": "integer", "minimum": 0})
-UE_MOBILITY = record(["ts", "duration", "locInfos"], ts=MOMENT, duration={"type": "integer"}, locInfos=some(LOCATION_INFO))
+UE_MOBILITY = record(
+    ["ts", "duration", "locInfos"], ts=MOMENT, duration={"type": "integer"}, locInfos=some(LOCATION_INFO)
+)
 ANALYTICS_DATA = record(start=MOMENT, expiry=MOMENT, timeStampGen=MOMENT, ueMobs=some(UE_MOBILITY))
 
 
@@ -74,7 +81,9 @@ def test_a_webhook_gives_the_numbers_that_native_events_do(service, feed):
     )
     for notification in LAYOUTS[feed].values(frame):
         assert service.post(f"/v1/feeds/{feed}", notification).status == 204
-    hooked, native = (service.estimate(user)["next_cell"] | {"prediction": None} for user in ("hooked", "native"))
+    hooked, native = (
+        service.estimate(user)["next_cell"] | {"prediction": None} for user in ("hooked", "native")
+    )
     assert hooked == native
 
     refused = service.post(f"/v1/feeds/{feed}", events[0])

@@ -18,7 +18,9 @@ def test_the_documented_consumer_runs_on_a_real_topic(site):  # noqa: F811
     eventually(lambda: len(site.published()) == 2)
 
     program = example("consumer.py").replace('"predictability"', repr(site.estimates))
-    with subprocess.Popen([sys.executable, "-c", program, site.settings["broker"]], stdout=subprocess.PIPE) as consumer:
+    with subprocess.Popen(
+        [sys.executable, "-c", program, site.settings["broker"]], stdout=subprocess.PIPE
+    ) as consumer:
         try:
             owed = {b"steady act\n", b"stale hold\n", b"later hold\n"}
             site.produce(hourly("later", "A"))
