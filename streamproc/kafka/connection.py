@@ -102,7 +102,7 @@ async def commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, An
             await consumer.commit({each: offset for each, offset in offsets.items() if each in assigned})
     except (errors.CommitFailedError, errors.IllegalStateError, TimeoutError):
         return False
-    return offsets.keys() <= assigned
+    return all(each in assigned for each in offsets)
 
 
 def is_passing(error: Exception) -> bool:
