@@ -29,7 +29,8 @@ _RETRY = {"Retry-After": "1"}
 
 def make_app(backend: Backend) -> web.Application:
     """The HTTP API of either mode."""
-    app = web.Application()
+    # aiohttp would go on inflating a body after it is refused, to be done with the connection.
+    app = web.Application(handler_args={"auto_decompress": False})
     front = _Front(backend)
     methods: dict[str, list[str]] = {}
     for route in ROUTES:

@@ -1,8 +1,11 @@
 """How a route is declared, and what its handler is given. The OpenAPI file is made from these."""
 
 import asyncio
+import gzip
+import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from io import BytesIO
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -80,15 +83,23 @@ class Call:
         too_large = RefusalError(413, f"the body is over {most} bytes: send it in parts{advice}")
         if (self.request.content_length or 0) > most:
             raise too_large
+        encoding = self.request.headers.get("Content-Encoding", "identity").lower()
+        if encoding not in ("identity", "gzip"):
+            raise RefusalError(415, "the body may be plain, or have Content-Encoding: gzip")
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                return await self.request.clone(client_max_size=most).read()
+                body = await self.request.clone(client_max_size=most).read()
+            if encoding == "gzip":
+                body = await asyncio.to_thread(gzip.open(BytesIO(body)).read, most + 1)
         except web.HTTPRequestEntityTooLarge:
             raise too_large from None
         except TimeoutError:
             raise RefusalError(408, f"the body did not arrive within {_BODY_SECONDS} s") from None
-        except (web.RequestPayloadError, ConnectionError):
+        except (web.RequestPayloadError, OSError, EOFError, zlib.error):
             raise RefusalError(400, "the body is cut short, or is not compressed as it says") from None
+        if len(body) > most:
+            raise too_large
+        return body
 
     async def json(self, decoder: msgspec.json.Decoder[T], most: int | None = None) -> T:
         """The request's body, as a type."""

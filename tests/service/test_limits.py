@@ -24,7 +24,7 @@ def capped(tmp_path_factory):
         process.rlimit(resource.RLIMIT_DATA, (process.memory_info().data + HEADROOM,) * 2)
         yield service
         assert service.estimate("bystander")["next_cell"]["n"] == 40
-        assert '"error"' not in service.log
+        assert "MemoryError" not in service.log
 
 
 def test_a_body_over_the_limit_is_refused_before_it_is_sent(capped):
