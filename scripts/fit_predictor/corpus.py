@@ -17,6 +17,7 @@ _SECOND = 1_000_000
 _EPOCH_WEEKDAY = 3
 _EXAMPLES_A_USER, _EXAMPLES_A_TRACE = 90, 60_000
 _WINDOW = 336
+_AT_LEAVING = 0.8
 
 
 def invented_users(kind, count, seed):
@@ -40,17 +41,19 @@ def real_users(trace):
     return [users[name] for name in sorted(users)]
 
 
-def _sample(random, user, count):
+def _sample(random, user, count, moving=None):
     """About `count` of a user's forecasts, weighted to stand for all of them.
 
-    Moves are rarer than stays and harder, so they are drawn more often. For next_place, half of the weight
-    goes to the last slot of each stay, where the forecast meets its outcome, and half to every slot alike.
+    Moves are rarer than stays and harder, so they are drawn more often. For next_place, most of the weight
+    goes to the last slot of each stay, where the forecast meets its outcome, and the rest to every slot.
+    `moving` is the share of slots with a move among all users; given it, one who moves more counts for more.
     """
     leaving = user.moves()[1:]
-    share = max(leaving.mean(), 0.1)
+    share = moving or max(leaving.mean(), 0.1)
     weight = np.ones((len(leaving), len(TASKS)))
-    weight[:, NEXT_PLACE] = 0.5 + 0.5 * leaving / share
-    weight[: ENOUGH_OBSERVATIONS - 4] *= 0.3
+    weight[:, NEXT_PLACE] = 1 - _AT_LEAVING + _AT_LEAVING * leaving / share
+    lengths = np.stack([np.arange(len(leaving)), user.moves().cumsum()[:-1]], 1)
+    weight[lengths < ENOUGH_OBSERVATIONS - 4] *= 0.3
     chance = np.minimum(1, count * weight.sum(axis=1) / weight.sum())
     chosen = np.flatnonzero(random.random(len(chance)) < chance)
     return examples_of(user, chosen, weight[chosen] / chance[chosen, None] * count / len(chance))
@@ -81,7 +84,8 @@ def from_trace(users):
         for start in range(_WINDOW // 2, len(user.cell) - _WINDOW, 2 * _WINDOW)
     ]
     share = min(1, _EXAMPLES_A_TRACE / sum(len(user.cell) for user in users + windows))
-    return _weighing(joined(_sample(random, user, share * len(user.cell)) for user in users + windows), 1)
+    moving = np.concatenate([user.moves() for user in users]).mean()
+    return _weighing(joined(_sample(random, user, share * len(user.cell), moving) for user in users + windows), 1)
 
 
 def mixed(made_up, traces, real_share=0.45):

@@ -54,6 +54,8 @@ def silence_libraries(settings: Settings) -> None:
     """Below the level of errors, the libraries log keys and values. Their errors reach us as exceptions."""
     for name in ("aiokafka", "faust", "mode"):
         logging.getLogger(name).setLevel(logging.ERROR if settings.log_level == "debug" else logging.CRITICAL)
+    # aiokafka leaks a connection on which the broker hangs up, and reports that as an error of the loop's.
+    logging.getLogger("asyncio").addFilter(lambda record: "Unclosed AIOKafka" not in str(record.msg))
 
 
 async def check_reachable(settings: Settings) -> None:

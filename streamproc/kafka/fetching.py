@@ -63,8 +63,8 @@ class _BulkRecords:
                     f"{topic} partition {partition} is damaged at offset {start}: its checksum does not "
                     "match. Check the broker's disk, or move the group's offset past it"
                 )
-            if not self._is_hidden(batch):
-                yield batch, start
+            # One of which nothing is wanted still counts towards the offset that is committed.
+            yield batch, batch.next_offset if self._is_hidden(batch) else start
             self.next_fetch_offset = batch.next_offset
 
     def _is_hidden(self, batch: Any) -> bool:

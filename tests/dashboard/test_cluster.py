@@ -26,7 +26,7 @@ def ranking(service, query):
 
 def test_two_workers_add_up_to_one_and_a_missing_worker_shows(site, town, page):  # noqa: F811
     # The group must not notice the loss before the page has.
-    first, second = site.start(2, session_timeout="120s", **FRESH)
+    first, second = site.start(2, session_timeout="120s", broker_timeout="6m", **FRESH)
     site.produce([*events(), b"not an event"])
     wanted = totals(town)
     eventually(lambda: totals(first) == wanted, PATIENCE, "the totals")

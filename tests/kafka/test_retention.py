@@ -36,7 +36,7 @@ def records_on_disk(broker, topic):
 
 def traces(broker, site):
     """The topics of ours in whose files, once decoded, the user or their place can be found."""
-    (founding,) = site.client.read(f"{site.name}-settings")
+    founding = site.client.read(f"{site.name}-settings")[0]
     codec = Runtime(Settings(), founding.key.decode()).codec
     found = set()
     for topic in site.topics().keys() - {site.events}:
@@ -56,8 +56,8 @@ def test_an_erased_user_is_gone_from_all_that_we_store_in_the_stated_time(broker
     crowd = Crowd()
     theirs = [{"user": USER, "time": 1_700_000_000 + 3600 * n, "cell": PLACE} for n in range(30)]
     site.produce([*crowd.hours(30), *theirs, {"user": USER, "time": "never", "cell": PLACE}])
-    eventually(lambda: USER in site.published(), PATIENCE, "the user's estimate")
-    assert traces(broker, site) >= {site.changelog, site.estimates, site.rejects}
+    everywhere = {site.changelog, site.estimates, site.rejects}
+    eventually(lambda: traces(broker, site) >= everywhere and not site.waiting(), PATIENCE, "the user")
 
     owner, other = (first, second) if site.partition_of(USER) in first.owned else (second, first)
     assert other.request("DELETE", user_path(USER)).status < 300
@@ -67,6 +67,8 @@ def test_an_erased_user_is_gone_from_all_that_we_store_in_the_stated_time(broker
     owner.kill()
     while left := traces(broker, site):
         assert time.monotonic() < deadline, f"the user is still in {left}"
+        # Like any consumer, this one must read the tombstone before it is compacted away.
+        site.published()
         time.sleep(0.5)
     site.await_published(site.expected(crowd.frame()))
 
@@ -93,7 +95,8 @@ def test_stored_state_levels_off_over_many_windows(broker, site):
                 for n in range(1500)
             ]
             worker.send("\n".join(lines).encode())
-        eventually(lambda: site.waiting() == 0, PATIENCE, "the day's events")
+        # At this pace an empty pack, written to close the broker's file, is nearly always waiting.
+        eventually(lambda: site.waiting() <= 1, PATIENCE, "the day's events")
         sizes.append(sum(len(each.value or b"") for each in site.client.read(site.changelog)))
         written = written or sizes[0]
     # Unmerged, it would be fourteen days' worth.
