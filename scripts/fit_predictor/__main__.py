@@ -12,8 +12,8 @@ from scripts.fit_predictor.scoring import Score, score, stepwise
 from scripts.fit_predictor.training import train
 from scripts.traces import TRACES
 
-STEPS = 30_000
-FOLDS = 2
+STEPS = 60_000
+FOLDS = 4
 
 real_users = cache(corpus.real_users)
 
@@ -71,7 +71,7 @@ def shipped():
 
 @main.command()
 def other_users():
-    """Score each user with weights that were fitted without that half of the users."""
+    """Score each user with weights that were fitted without that quarter of the users."""
     weights = [
         packed(
             fitted(

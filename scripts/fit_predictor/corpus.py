@@ -12,12 +12,11 @@ from streamproc.engine.histories import Histories
 from streamproc.ingest.files import read
 from streamproc.settings import Settings
 
-INVENTED_USERS = 6000
+INVENTED_USERS = 12_000
 _SECOND = 1_000_000
 _EPOCH_WEEKDAY = 3
 _EXAMPLES_A_USER, _EXAMPLES_A_TRACE = 90, 60_000
 _WINDOW = 336
-_AT_LEAVING = 0.8
 
 
 def invented_users(kind, count, seed):
@@ -44,14 +43,14 @@ def real_users(trace):
 def _sample(random, user, count, moving=None):
     """About `count` of a user's forecasts, weighted to stand for all of them.
 
-    Moves are rarer than stays and harder, so they are drawn more often. For next_place, most of the weight
-    goes to the last slot of each stay, where the forecast meets its outcome, and the rest to every slot.
+    Moves are rarer than stays and harder, so they are drawn more often. For next_place, the weight
+    goes to the last slot of each stay, where the forecast meets its outcome.
     `moving` is the share of slots with a move among all users; given it, one who moves more counts for more.
     """
     leaving = user.moves()[1:]
     share = moving or max(leaving.mean(), 0.1)
     weight = np.ones((len(leaving), len(TASKS)))
-    weight[:, NEXT_PLACE] = 1 - _AT_LEAVING + _AT_LEAVING * leaving / share
+    weight[:, NEXT_PLACE] = leaving / share
     lengths = np.stack([np.arange(len(leaving)), user.moves().cumsum()[:-1]], 1)
     weight[lengths < ENOUGH_OBSERVATIONS - 4] *= 0.3
     chance = np.minimum(1, count * weight.sum(axis=1) / weight.sum())
@@ -85,10 +84,12 @@ def from_trace(users):
     ]
     share = min(1, _EXAMPLES_A_TRACE / sum(len(user.cell) for user in users + windows))
     moving = np.concatenate([user.moves() for user in users]).mean()
-    return _weighing(joined(_sample(random, user, share * len(user.cell), moving) for user in users + windows), 1)
+    return _weighing(
+        joined(_sample(random, user, share * len(user.cell), moving) for user in users + windows), 1
+    )
 
 
-def mixed(made_up, traces, real_share=0.45):
+def mixed(made_up, traces, real_share=0.12):
     """All the examples, with an equal weight for each trace."""
     return joined(
         [_weighing(made_up, 1 - real_share), *(_weighing(each, real_share / len(traces)) for each in traces)]

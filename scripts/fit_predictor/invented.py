@@ -28,9 +28,9 @@ def _evenly(random, cells):
     return random.choice(SLOTS), random.integers(1000) + np.cumsum(gaps), np.asarray(cells)
 
 
-def markov(random, length):
+def markov(random, length, orders=(0.15, 0.55, 0.22, 0.08)):
     """A source of order 0 to 3, from nearly certain to uniform, which may also tend to stay put."""
-    order = random.choice(4, p=(0.15, 0.55, 0.22, 0.08))
+    order = random.choice(4, p=orders)
     places = round(_log_uniform(random, 2, (60, 30, 8, 4)[order]))
     spread = _log_uniform(random, 0.1, 8) / np.sqrt(places)
     favoured = random.uniform(0.3, 0.98) if random.random() < 0.4 else 0
@@ -49,6 +49,11 @@ def markov(random, length):
         row = rows[tuple(cells[len(cells) - order :])]
         cells.append(cells[-1] if staying else int(row.searchsorted(chance * row[-1])))
     return _evenly(random, cells[3:])
+
+
+def settled(random, length):
+    """A long history of a first-order source, on which counts should come to outweigh all else."""
+    return markov(random, 1000 + 3 * length, orders=(0.1, 0.9, 0, 0))
 
 
 def periodic(random, length):
@@ -209,15 +214,16 @@ def driving(random, length):
 
 
 KINDS = {
-    markov: 0.27,
-    periodic: 0.06,
-    returning: 0.11,
-    extreme: 0.02,
-    changing: 0.03,
-    tracked: 0.17,
-    calling: 0.16,
-    checking_in: 0.08,
-    driving: 0.10,
+    markov: 0.22,
+    settled: 0.20,
+    periodic: 0.04,
+    returning: 0.09,
+    extreme: 0.01,
+    changing: 0.02,
+    tracked: 0.14,
+    calling: 0.13,
+    checking_in: 0.07,
+    driving: 0.08,
 }
 """Each kind's share of the invented examples."""
 

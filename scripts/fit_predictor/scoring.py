@@ -22,6 +22,8 @@ class Score(NamedTuple):
     bias: float
     explore: float
     top_three: float
+    any_slot: float
+    """Of the confidence in every slot, and not only in the last of a stay."""
 
 
 def stepwise(user, weights=None):
@@ -37,16 +39,16 @@ def calibration_error(chance, happened):
     return np.abs(np.bincount(bins, chance - happened)).sum() / len(chance)
 
 
-def outcomes(user, forecasts, task, moment="last"):
+def outcomes(user, forecasts, task, every_slot=False):
     """Chances, whether each came true, `explore` and whether the place was new, past warming up.
 
-    next_place is forecast in every slot of a stay; `moment` picks the "first", the "last" or "every" one.
+    next_place is forecast in every slot of a stay, and meets its outcome in the last.
     """
     following, moves = user.next_indexes()[:, task], user.moves()
     seen = moves.cumsum() if task == NEXT_PLACE else np.arange(len(moves)) + 1
     scored = (following < len(moves)) & (seen >= ENOUGH_OBSERVATIONS)
-    if task == NEXT_PLACE:
-        scored &= {"first": moves, "last": np.roll(moves, -1), "every": True}[moment]
+    if task == NEXT_PLACE and not every_slot:
+        scored &= np.roll(moves, -1)
     new = np.zeros(len(moves), bool)
     new[np.unique(user.cell, return_index=True)[1]] = True
     cells = forecasts.cell[scored, task]
@@ -55,10 +57,15 @@ def outcomes(user, forecasts, task, moment="last"):
     return chances, cells == user.cell[actual, None], forecasts.explore[scored, task], new[actual]
 
 
-def score(users, forecasts, task, moment="last"):
+def score(users, forecasts, task):
     """The figures of one task over all of `users`."""
-    parts = [outcomes(user, made, task, moment) for user, made in zip(users, forecasts, strict=True)]
-    chances, hits, explore, new = map(np.concatenate, zip(*parts, strict=True))
+
+    def pooled(every_slot):
+        parts = [outcomes(user, made, task, every_slot) for user, made in zip(users, forecasts, strict=True)]
+        return map(np.concatenate, zip(*parts, strict=True))
+
+    chances, hits, explore, new = pooled(every_slot=False)
+    all_chances, all_hits, _, _ = pooled(every_slot=True)
     confidence, hit = chances[:, 0], hits[:, 0]
     acts = (1 - confidence) * MISS_COST < HOLD_COST
     return Score(
@@ -69,4 +76,5 @@ def score(users, forecasts, task, moment="last"):
         confidence.mean() - hit.mean(),
         calibration_error(explore, new),
         calibration_error(chances.sum(axis=1), hits.any(axis=1)),
+        calibration_error(all_chances[:, 0], all_hits[:, 0]),
     )

@@ -90,8 +90,8 @@ def _on_raw_features(weights, shared_mean, shared_matrix, own_mean, own_matrix):
     return raw
 
 
-def train(examples, steps, seed=0, rate=0.004, decay=0.05):
-    """Weights that minimise the weighted cross-entropy, by AdamW with a rate that falls to zero."""
+def train(examples, steps, seed=0, rate=0.002):
+    """Weights that minimise the weighted cross-entropy, by Adam with a rate that falls to zero."""
     random = np.random.default_rng(seed)
     importance = examples.weight.sum(axis=1, dtype=np.float64)
     batches = random.choice(len(importance), (steps, _BATCH), p=importance / importance.sum())
@@ -118,5 +118,5 @@ def train(examples, steps, seed=0, rate=0.004, decay=0.05):
         mean += 0.1 * (slope - mean)
         square += 0.005 * (slope * slope - square)
         pace = rate * min((step + 1) / 300, 1 - step / steps)
-        flat -= pace * (mean / (np.sqrt(square) + 1e-7) + decay * flat)
+        flat -= pace * mean / (np.sqrt(square) + 1e-7)
     return _on_raw_features(weights, shared_mean, shared_matrix, own_mean, own_matrix)
