@@ -113,8 +113,8 @@ class Scores:
         reliability = bins.select(
             "task",
             "forecast",
-            low=pl.col("bin") / BINS,
-            high=(pl.col("bin") + 1) / BINS,
+            low=(pl.col("bin") / BINS).round(6),
+            high=((pl.col("bin") + 1) / BINS).round(6),
             count="count",
             stated=pl.col("stated") / pl.col("count"),
             observed=pl.col("observed") / pl.col("count"),

@@ -169,6 +169,7 @@ def test_the_command_prints_scores_and_writes_every_prediction(tmp_path):
     assert summary["task"].to_list() == list(TASKS)
     for figure in summary.select("accuracy", "calibration_error", "cost_pi_max", "cost_confidence").row(1):
         assert f"{figure:.3f}" in printed
+    assert " 0.2-0.3 " in printed
     assert printed == run("backtest", source).stdout
 
 
