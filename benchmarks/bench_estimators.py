@@ -33,7 +33,8 @@ def entropies():
 
 
 def updates():
-    heading("`Tracker.update` from Python, ns a call", "Calls", "Tracker", "River `Var`", "Ratio")
+    columns = ("Calls", "`update` alone", "With the `profile` that does the work", "River `Var`", "Ratio")
+    heading("`Tracker.update` from Python, ns a call", *columns)
     for calls in (10_000, 1_000_000):
         generator = np.random.default_rng(1)
         values = generator.zipf(1.5, calls)[(generator.random(calls) > 0.8).cumsum() - 1].tolist()
@@ -43,13 +44,14 @@ def updates():
                 statistic.update(value)
             read(statistic)
 
-        ours, theirs = alternate(
+        alone, ours, theirs = alternate(
             {
+                "alone": timed(lambda feed=feed: feed(Tracker(), id), 1e9 / calls),
                 "ours": timed(lambda feed=feed: feed(Tracker(), Tracker.profile), 1e9 / calls),
                 "river": timed(lambda feed=feed: feed(Var(), Var.get), 1e9 / calls),
             }
         ).values()
-        row(f"{calls:,}", ours, theirs, f"{ours.median / theirs.median:.1f}×")
+        row(f"{calls:,}", alone, ours, theirs, f"{ours.median / theirs.median:.1f}×")
 
     heading("`Tracker.update` and then `profile`, µs", "Measures", "Time")
     for measures in ("entropy,pi_max", "all"):

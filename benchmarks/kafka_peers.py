@@ -11,7 +11,8 @@ import uuid
 
 
 def report(started, count):
-    print((time.process_time() - started) / count * 1e6, flush=True)
+    # On a line of its own, as Faust leaves cursor codes on this one.
+    print(f"\n{(time.process_time() - started) / count * 1e6}", flush=True)
     os._exit(0)
 
 
