@@ -245,7 +245,7 @@ def _stored():
     for label, source, given in sources:
         settings = Settings.of(window="14d", **given)
         shard = Shard(Runtime(settings))
-        shard.engine.apply(Batch(read([source], settings).events, time.time_ns() // 1000), 1)
+        shard.engine.apply(Batch(read(source, settings).events, time.time_ns() // 1000), 1)
         batches = list(shard.engine.snapshot(65_536))
         size = sum(len(data) for batch in batches for data in shard.runtime.codec.encode(batch, merged=True))
         count = sum(len(batch.events) for batch in batches)
