@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.compiled import kernel, part
+from estimators.compiled import inlined, kernel, part, prefetch, prefetch_item
 
 BLOCK = np.dtype([("address", np.int64), ("size", np.int64)])
 Directory = NDArray[np.void]
@@ -37,6 +37,7 @@ _madvise = _from_libc("madvise", "int32(voidptr, int64, int32)")
 _LARGE_BLOCK = 4 << 20
 _HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)
 _PAGE = mmap.PAGESIZE
+_CACHE_LINE, _MOST_PREFETCHED = 64, 8192
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -69,6 +70,22 @@ def block_address(directory: Directory, owner: int) -> int:
 def block_size(directory: Directory, owner: int) -> int:
     """The bytes in the owner's block."""
     return directory[owner + 1]["size"]  # type: ignore[no-any-return]
+
+
+@inlined
+def prefetch_entry(directory: Directory, owner: int) -> None:
+    """Ask for the memory that says where the owner's block is."""
+    prefetch_item(directory, owner + 1)
+
+
+@inlined
+def prefetch_next_block(directory: Directory, owners: NDArray[np.int64], index: int) -> None:
+    """Ask for the block of the owner after `owners[index]`, so that it comes while this one is worked on."""
+    if index + 1 < len(owners) and owners[index + 1] != owners[index]:
+        prefetch_entry(directory, owners[min(index + 2, len(owners) - 1)])
+        block = directory[owners[index + 1] + 1]
+        for offset in range(0, min(block["size"], _MOST_PREFETCHED), _CACHE_LINE):
+            prefetch(block.address + offset)
 
 
 @part

@@ -10,7 +10,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -127,3 +130,27 @@ def bit_length(_typing: Any, _value: Any) -> Any:
         return builder.sub(context.get_constant(numba.types.int64, 64), zeros)
 
     return numba.types.int64(numba.types.int64), generate
+
+
+AHEAD = 12
+"""How many steps ahead a loop over scattered memory should ask for it, when each step is short."""
+
+
+@_intrinsic
+def prefetch(_typing: Any, _address: Any) -> Any:
+    """Start to bring the memory at an integer address into the cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        # For reading, to be kept in every level, as data.
+        hints = [context.get_constant(numba.types.int32, hint) for hint in (0, 3, 1)]
+        given = [builder.inttoptr(arguments[0], cgutils.voidptr_t), *hints]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in given])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), given)
+
+    return numba.types.none(numba.types.int64), generate
+
+
+@inlined
+def prefetch_item(array: NDArray[Any], index: int) -> None:
+    """Ask for the start of one item of an array."""
+    prefetch(widen(array.ctypes.data) + index * array.strides[0])

@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from estimators.automaton import CONVENTIONS, extend_inline, longest_repeat
-from estimators.blocks import Blocks, Directory, block_address, block_size, copy_bytes, resize_block
+from estimators.blocks import (
+    Blocks,
+    Directory,
+    block_address,
+    block_size,
+    copy_bytes,
+    prefetch_next_block,
+    resize_block,
+)
 from estimators.compiled import Pointer, Record, inlined, kernel, part, pointer_to, record_view, widen
 from estimators.counts import NUMBERING_WORDS, WORDS_PER_NUMBER, new_numbering, number_value
 from estimators.heap import FIRST_OFFSET, allocate, clear_heap, words_used
@@ -90,6 +98,8 @@ def _advance(
     while first < len(chosen):
         # Consecutive runs of one owner share one stay on the workbench.
         owner = runs.owner[chosen[first]]
+        if keep:
+            prefetch_next_block(directory, runs.owner, chosen[first])
         learned = used = 0
         if not runs.fresh[chosen[first]]:
             heap = pointer_to(block_address(directory, owner), word.dtype)

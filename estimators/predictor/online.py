@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.blocks import Blocks, Directory
+from estimators.blocks import Blocks, Directory, prefetch_next_block
 from estimators.compiled import Pointer, Record, inlined, kernel, pointer_to, record_view, widen
 from estimators.measures import ENOUGH_OBSERVATIONS
 from estimators.predictor.features import describe
@@ -104,6 +104,7 @@ def _advance(
     features, places, chances = feature_space(), choice_space(), chance_space()
     resolved = 0
     for run in range(len(runs.owner)):
+        prefetch_next_block(directory, runs.owner, run)
         first, newest = runs.bounds[run], runs.bounds[run + 1] - 1
         reported_from = first + (runs.replayed[run] if runs.fresh[run] else 0)
         moves, known, moves_scored_from = survey(runs, steps, first, newest)

@@ -27,7 +27,7 @@ from streamproc.events import Events, Labels
 from streamproc.settings import Settings
 
 _BYTES_PER_USER = 450
-"""Outside blocks: the id, its dictionary entry and a row in each array."""
+"""Outside blocks: the id, its entry in the table of names and a row in each array."""
 _ROWS_PER_ESTIMATE = 50
 """An estimate costs about as much as learning this many rows."""
 _ROWS_PER_PASS = 200_000

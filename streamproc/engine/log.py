@@ -8,8 +8,27 @@ in-order event costs O(1); a late one sets `resume` back to the start.
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.blocks import Blocks, Directory, block_address, block_size, grown, resize_block
-from estimators.compiled import Pointer, Record, inlined, kernel, part, pointer_to, widen
+from estimators.blocks import (
+    Blocks,
+    Directory,
+    block_address,
+    block_size,
+    grown,
+    prefetch_entry,
+    resize_block,
+)
+from estimators.compiled import (
+    AHEAD,
+    Pointer,
+    Record,
+    inlined,
+    kernel,
+    part,
+    pointer_to,
+    prefetch,
+    prefetch_item,
+    widen,
+)
 from streamproc.engine.rows import Rows
 from streamproc.engine.slots import EARLIEST, Timing, carried_slots, slot_start, window_start
 
@@ -150,6 +169,18 @@ def _add_row(
     head.rows += 1
 
 
+@inlined
+def _prefetch_ends(
+    heads: NDArray[np.void], directory: Directory, users: NDArray[np.int64], index: int
+) -> None:
+    """Ask for the heads of the users far after `users[index]`, and for the logs' ends of those nearer."""
+    near, far = users[min(index + AHEAD, len(users) - 1)], users[min(index + 2 * AHEAD, len(users) - 1)]
+    prefetch_item(heads, far)
+    prefetch_item(heads, far + 1)  # A head mostly ends in the cache line where the next one starts.
+    prefetch_entry(directory, far)
+    prefetch(block_address(directory, near) + heads[near].length)
+
+
 @kernel
 def _append(
     heads: NDArray[np.void],
@@ -163,6 +194,7 @@ def _append(
 ) -> None:
     timing = timings[0]
     for row in range(len(users)):
+        _prefetch_ends(heads, directory, users, row)
         head, time = heads[users[row]], times[row]
         if time < head.earliest:
             fates[row] = IGNORED
@@ -191,6 +223,7 @@ def _read(
     heads: NDArray[np.void], directory: Directory, users: NDArray[np.int64], whole: bool, rows: Rows
 ) -> None:
     for index in range(len(users)):
+        _prefetch_ends(heads, directory, users, index)
         head = heads[users[index]]
         log = pointer_to(block_address(directory, users[index]), np.uint8)
         offset, time = (0, 0) if whole else (widen(head.resume), head.resume_time)

@@ -90,7 +90,8 @@ class Call:
             async with asyncio.timeout(_BODY_SECONDS):
                 body = await self.request.clone(client_max_size=most).read()
             if encoding == "gzip":
-                body = await asyncio.to_thread(gzip.open(BytesIO(body)).read, most + 1)
+                with gzip.open(BytesIO(body)) as stream:
+                    body = await asyncio.to_thread(stream.read, most + 1)
         except web.HTTPRequestEntityTooLarge:
             raise too_large from None
         except TimeoutError:
