@@ -1,6 +1,7 @@
 """The embedded service over HTTP, beside an empty aiohttp handler. Client and server each have a process."""
 
 import asyncio
+import gc
 import json
 import random
 import subprocess
@@ -172,9 +173,12 @@ def _gate_under_load(service, empty, frames, users, capacity, seconds=12):
         found, _ = await asyncio.gather(_paced(url, gates, GATES_A_SECOND), _paced(url, posts, rate / 1000))
         return found
 
+    # This process's own collections would count as the server's delay.
+    gc.disable()
     for label, server in (("streamproc", service), ("Empty handler", empty)):
         row(label, *map(float, np.percentile(uvloop.run(both(server.url)), [50, 99, 99.9, 100])))
         _settled(service)
+    gc.enable()
 
 
 def _some(users, count):

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from estimators.runs import TASKS
 from streamproc.engine import Engine, Estimates
 from streamproc.engine.gate import ACT, HOLD, decide, warming_up
+from streamproc.settings import Settings
 
 Gate = Literal["act", "act_if_idle", "hold"]
 Reason = Literal[
@@ -74,12 +75,15 @@ class Decision(Struct, kw_only=True, gc=False):
     expires: datetime | None = None
 
 
-def decisions(engine: Engine, users: Sequence[str], terms: Terms, now: int) -> dict[str, Decision]:
-    """The decision for each of `users`, at the wall time `now`."""
-    task = terms.task or engine.settings.tasks[0]
+def decisions(
+    engine: Engine, task: str, users: Sequence[str], terms: Sequence[Terms], now: int
+) -> list[Decision]:
+    """The decision for each of `users`, on the terms beside it, at the wall time `now`."""
     estimates = engine.estimates(users)
-    found = {each.user: each for each in _of_known(estimates, task, terms, now)} if len(estimates) else {}
-    return {user: found.get(user) or held(user, task, "unknown_user") for user in users}
+    row_of = {user: row for row, user in enumerate(estimates.user.tolist())}
+    known = [(row_of[user], own) for user, own in zip(users, terms, strict=True) if user in row_of]
+    made = iter(_of_known(estimates, task, known, now) if known else ())
+    return [next(made) if user in row_of else held(user, task, "unknown_user") for user in users]
 
 
 def held(user: str, task: str, reason: Reason) -> Decision:
@@ -87,34 +91,45 @@ def held(user: str, task: str, reason: Reason) -> Decision:
     return Decision(user=user, task=task, reason=reason)  # type: ignore[arg-type]
 
 
-def _of_known(estimates: Estimates, task: str, terms: Terms, now: int) -> list[Decision]:
+def _costs(terms: Terms, settings: Settings) -> tuple[float, float, float]:
+    """Of a miss and of holding, and the share of a miss that the load spares: NaN if no load is given."""
+    return (
+        settings.miss_cost if terms.miss_cost is None else terms.miss_cost,
+        settings.hold_cost if terms.hold_cost is None else terms.hold_cost,
+        np.nan if terms.load is None else settings.idle_discount * (1 - terms.load),
+    )
+
+
+def _of_known(estimates: Estimates, task: str, asked: list[tuple[int, Terms]], now: int) -> list[Decision]:
+    """`asked` has a row of `estimates` for each decision."""
     settings, index = estimates.settings, TASKS.index(task)
     assert estimates.forecasts is not None and estimates.top_places is not None
-    miss = settings.miss_cost if terms.miss_cost is None else terms.miss_cost
-    hold = settings.hold_cost if terms.hold_cost is None else terms.hold_cost
-    spared = 0 if terms.load is None else settings.idle_discount * (1 - terms.load)
-    confidence, n = estimates.column(task, "confidence"), estimates.column(task, "n")
+    rows = np.array([row for row, _ in asked])
+    miss, hold, spared = np.array([_costs(terms, settings) for _, terms in asked]).T
+    confidence, n = estimates.column(task, "confidence")[rows], estimates.column(task, "n")[rows]
+    expiries = estimates.expires[rows]
     gate = decide(confidence, n, miss, hold, settings.idle_discount)
     reasons: dict[Reason, np.ndarray] = {
-        "expired": estimates.expires <= now,
+        "expired": expiries <= now,
         "warming_up": warming_up(n),
         "no_prediction": np.isnan(confidence),
         "confident": gate == ACT,
         "uncertain": gate == HOLD,
-        "borderline": np.full(len(n), terms.load is None),
+        "borderline": np.isnan(spared),
         "too_busy": decide(confidence, n, miss, hold, spared) == HOLD,
         "idle_enough": np.ones(len(n), np.bool_),
     }
     names = list(reasons)
     made = []
-    for user, first, as_of, expires, cells, chances, explore in zip(
-        estimates.user.tolist(),
+    for user, first, as_of, expires, cells, chances, explore, cost in zip(
+        estimates.user[rows].tolist(),
         np.array(list(reasons.values())).argmax(0).tolist(),
-        estimates.as_of.tolist(),
-        estimates.expires.tolist(),
-        estimates.top_places[:, index].tolist(),
-        estimates.forecasts.probability[:, index].tolist(),
-        estimates.column(task, "explore").tolist(),
+        estimates.as_of[rows].tolist(),
+        expiries.tolist(),
+        estimates.top_places[rows, index].tolist(),
+        estimates.forecasts.probability[rows, index].tolist(),
+        estimates.column(task, "explore")[rows].tolist(),
+        ((1 - confidence) * miss * (1 - np.fmax(spared, 0))).tolist(),
         strict=True,
     ):
         decision = held(user, task, names[first])
@@ -126,8 +141,7 @@ def _of_known(estimates: Estimates, task: str, terms: Terms, now: int) -> list[D
                 Place(*each) for each in zip(cells, chances, strict=True) if each[0] is not None
             ]
         if decision.places:
-            decision.prediction, decision.confidence = cells[0], chances[0]
-            decision.expected_cost = (1 - chances[0]) * miss * (1 - spared)
+            decision.prediction, decision.confidence, decision.expected_cost = cells[0], chances[0], cost
         made.append(decision)
     return made
 

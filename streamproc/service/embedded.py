@@ -174,7 +174,8 @@ class Embedded:
         revision = shard.revision + 1
         try:
             key, size = await self._append(batch, revision)
-            refused = shard.apply(Segment(batch, revision), key, size)
+            async with self.runtime.turn():
+                refused = shard.apply(Segment(batch, revision), key, size)
             if refused:
                 await _on(self._journal_thread, self._folder.undo)
                 await self._append(without(batch, refused), revision)
@@ -194,7 +195,8 @@ class Embedded:
         return refused
 
     async def _append(self, batch: Batch, revision: int) -> tuple[str, int]:
-        data = b"".join(self.runtime.codec.encode(batch, revision))
+        async with self.runtime.turn():
+            data = b"".join(self.runtime.codec.encode(batch, revision))
         return await _on(self._journal_thread, lambda: self._folder.append(data)), len(data)
 
 

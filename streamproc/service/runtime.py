@@ -16,7 +16,9 @@ from streamproc.settings.values import duration_text
 from streamproc.store.segment import Codec
 
 # A request is read, handled and answered in separate passes of the event loop.
-_PASSES_OF_A_REQUEST = 4
+_PASSES_OF_A_REQUEST = 6
+_SHORT_TURN, _LONG_TURN = 0.002, 0.008
+_HURRY_SECONDS = 60
 
 
 def wall_time() -> int:
@@ -49,11 +51,21 @@ class Runtime:
         self.on_estimates: Callable[[Estimates], None] | None = None
         """Sees every estimate that is worked out, published or not. Set it before any shard is made."""
         self._turns = asyncio.Lock()
+        self._hurried_until = 0.0
 
     def use_erasure_key(self, key: str) -> None:
         """Make markers with `key`, unless the settings give one. Call it before any shard is made."""
         self.marker_key = hashlib.blake2b((self.settings.erasure_key or key).encode()).digest()
         self.codec = Codec(_stored_settings(self.settings), self.settings.slot, self.marker_key)
+
+    def hurry(self) -> None:
+        """Note that somebody has asked for a decision, and will again."""
+        self._hurried_until = time.monotonic() + _HURRY_SECONDS
+
+    @property
+    def turn_seconds(self) -> float:
+        """How long a turn of publishing should take. Long ones cost less; short ones keep nobody waiting."""
+        return _SHORT_TURN if time.monotonic() < self._hurried_until else _LONG_TURN
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:

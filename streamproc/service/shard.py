@@ -18,7 +18,6 @@ from streamproc.store.segment import Segment, StoreFullError
 
 log = logging.getLogger(__name__)
 
-_TURN_SECONDS = 0.004
 _FEWEST_USERS, _MOST_USERS = 16, 2048
 _SNAPSHOT_ROWS = 65_536
 _TOMBSTONES_AT_ONCE = 1000
@@ -170,7 +169,7 @@ class Shard:
             await outlet.send(estimates)
         self.runtime.metrics.published.inc(len(estimates))
         if looked_at < waiting:
-            fitting = int(limit * _TURN_SECONDS / max(time.thread_time() - started, 1e-6))
+            fitting = int(limit * self.runtime.turn_seconds / max(time.thread_time() - started, 1e-6))
             self._users_at_once = max(_FEWEST_USERS, min(fitting, 2 * limit, _MOST_USERS))
         return looked_at
 

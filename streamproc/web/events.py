@@ -50,7 +50,8 @@ class _Intake:
     async def _take(self, call: Call, feed: str | None) -> Receipt:
         body = await call.body()
         if len(body) <= _SMALL_BODY:
-            decoded = self._decode(self._on_loop, body, feed)
+            async with call.backend.runtime.turn():
+                decoded = self._decode(self._on_loop, body, feed)
         else:
             loop = asyncio.get_running_loop()
             decoded = await loop.run_in_executor(self._thread, self._decode, self._in_thread, body, feed)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
+from aiohttp import web
 
-from streamproc.service.backend import UnavailableError
+from streamproc.service.backend import Backend, UnavailableError
 from streamproc.service.decisions import Decision, Terms, decisions, held
 from streamproc.service.runtime import wall_time
 from streamproc.service.shard import Shard
@@ -31,7 +32,44 @@ class Decisions(msgspec.Struct):
     decisions: list[Decision]
 
 
+class _Desk:
+    """Answers single questions that come in one pass of the event loop together, at about the cost of one."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._waiting: dict[tuple[Shard, str], list[tuple[str, Terms, asyncio.Future[Decision]]]] = {}
+
+    def ask(self, shard: Shard, task: str, user: str, terms: Terms) -> asyncio.Future[Decision]:
+        loop = asyncio.get_running_loop()
+        if (shard, task) not in self._waiting:
+            loop.call_soon(self._answer, shard, task)
+        self._waiting.setdefault((shard, task), []).append((user, terms, reply := loop.create_future()))
+        if len(self._waiting[shard, task]) == _USERS_A_TURN:
+            self._answer(shard, task)
+        return reply
+
+    def _answer(self, shard: Shard, task: str) -> None:
+        if waiting := [each for each in self._waiting.pop((shard, task), ()) if not each[-1].cancelled()]:
+            users, terms, replies = zip(*waiting, strict=True)
+            try:
+                if shard not in self._backend.shards():
+                    raise UnavailableError("this user is moving between workers")
+                made = _decide(self._backend, shard, task, users, terms)
+            except Exception as error:
+                for reply in replies:
+                    reply.set_exception(error)
+            else:
+                for reply, decision in zip(replies, made, strict=True):
+                    reply.set_result(decision)
+
+
 _QUESTION = msgspec.json.Decoder(Question)
+_DESK = web.AppKey("desk", _Desk)
+
+
+def install(app: web.Application, backend: Backend) -> None:
+    """Give the single form its desk."""
+    app[_DESK] = _Desk(backend)
 
 
 async def get_gate(call: Call) -> Decision:
@@ -39,8 +77,8 @@ async def get_gate(call: Call) -> Decision:
 
     An unknown user, or one whose estimate has expired, gets `hold`.
     """
-    [decision] = _decide(call, call.shard, [call.user], call.query).values()
-    return decision
+    task = call.query.task or call.settings.tasks[0]
+    return await call.request.app[_DESK].ask(call.shard, task, call.user, call.query)
 
 
 async def post_gate(call: Call) -> Decisions:
@@ -60,6 +98,7 @@ async def answer(call: Call, question: Question) -> list[Decision]:
             by_owner[call.locate(user)].append(user)
         except UnavailableError:
             continue
+    task = question.task or call.settings.tasks[0]
     found: dict[str, Decision] = {}
 
     async def ask(owner: Shard | str, theirs: list[str]) -> None:
@@ -72,16 +111,20 @@ async def answer(call: Call, question: Question) -> list[Decision]:
             if start:
                 await call.backend.runtime.give_way()
             if owner in call.backend.shards():
-                found.update(_decide(call, owner, theirs[start : start + _USERS_A_TURN], question))
+                some = theirs[start : start + _USERS_A_TURN]
+                made = _decide(call.backend, owner, task, some, [question] * len(some))
+                found.update(zip(some, made, strict=True))
 
     await asyncio.gather(*(ask(owner, theirs) for owner, theirs in by_owner.items()))
-    task = question.task or call.settings.tasks[0]
     return [found.get(user) or held(user, task, "unavailable") for user in users]
 
 
-def _decide(call: Call, shard: Shard, users: Sequence[str], terms: Terms) -> dict[str, Decision]:
-    made = decisions(shard.engine, users, terms, wall_time())
-    call.backend.runtime.metrics.decisions.update((each.gate, each.reason) for each in made.values())
+def _decide(
+    backend: Backend, shard: Shard, task: str, users: Sequence[str], terms: Sequence[Terms]
+) -> list[Decision]:
+    made = decisions(shard.engine, task, users, terms, wall_time())
+    backend.runtime.hurry()
+    backend.runtime.metrics.decisions.update((each.gate, each.reason) for each in made)
     return made
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import random
 import re
@@ -6,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from tests.service.hosting import HOUR, Hosted, commuter, hourly
@@ -137,3 +139,18 @@ def test_the_documented_list_has_the_share_of_new_places_that_explore_gives(serv
     program = [sys.executable, "-c", example("mix.py"), service.url, "u30"]
     shown = subprocess.run(program, capture_output=True, text=True, check=True).stdout
     assert abs(shown.count("new-") - 10 * service.estimate("u30")["next_place"]["explore"]) < 1
+
+
+def test_single_questions_that_come_together_each_get_their_own_terms(service):
+    rng = random.Random(2)
+    paths = [
+        f"/v1/users/{rng.choice(USERS[:12])}/gate?task={rng.choice(['next_cell', 'next_place'])}"
+        f"&miss_cost={rng.randrange(60)}{rng.choice(['', '&load=0', '&load=0.7'])}"
+        for _ in range(300)
+    ]
+
+    async def all_at_once():
+        async with aiohttp.ClientSession(service.url, connector=aiohttp.TCPConnector(limit=0)) as session:
+            return [await reply.json() for reply in await asyncio.gather(*map(session.get, paths))]
+
+    assert asyncio.run(all_at_once()) == [service.get(path).json() for path in paths]
