@@ -1,6 +1,5 @@
 """The measures of one sequence, whole or as it grows."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
@@ -84,8 +83,8 @@ class Tracker:
         self._contexts = len(context)
         self._numbers = _new_numbering()
         # Crossing into compiled code costs far more than a symbol does, so symbols wait here to be asked for.
-        self._waiting = array("i")
-        self._waiting_values = array("i")
+        self._waiting: list[int] = []
+        self._waiting_values: list[int] = []
 
     def update(self, symbol: Hashable, *context: Hashable) -> None:
         """Append an observation, with one value for each of the tracker's contexts."""
@@ -93,12 +92,12 @@ class Tracker:
         if context or self._contexts:
             if len(context) != self._contexts:
                 raise ValueError(f"expected {self._contexts} context values, not {len(context)}")
-            self._waiting_values.fromlist([self._numbers[value] for value in context])
+            self._waiting_values += [self._numbers[value] for value in context]
         self._waiting.append(number)
 
     def profile(self) -> Profile:
         """The measures of all that was appended."""
-        cells = np.array(self._waiting, np.int32)
+        cells = np.fromiter(self._waiting, np.int32, len(self._waiting))
         values = np.array(self._waiting_values, np.int32).reshape(len(cells), self._contexts)
         tallies = self._measurer.advance(cells, values, keep=True)
         # The newest observation was only looked at, and starts the next run.

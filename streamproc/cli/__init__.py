@@ -1,5 +1,7 @@
 """The command line. Each command is a module that imports its heavy parts only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -34,3 +36,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="streamproc")
 def main() -> None:
     """Live entropy, predictability and calibrated next-place predictions from location events."""
+    # Collecting among numba's many objects, as they are imported and again at exit, takes most of a second.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)

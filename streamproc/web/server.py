@@ -81,7 +81,6 @@ async def _serve(
     log.info("listening at %s", url, extra={"fields": {"url": url}})
     await _compile(settings)
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
 
     signalled, stopping = asyncio.Event(), asyncio.Event()
     for number in _SIGNALS:
