@@ -31,6 +31,8 @@ def test_the_same_trace_in_each_layout(site, frame, name):
 
 def test_the_key_and_the_timestamp_as_user_and_time(site):
     events = Crowd(size=3).hours(30)
+    # The broker would delete records with timestamps this old, read or not.
+    site.client.create(site.events, config={"retention.ms": "-1"})
     site.start(columns="user=kafka:key,time=kafka:timestamp,cell=at")
     for event in events:
         site.produce([{"at": event["cell"]}], [event["user"].encode()], timestamp_ms=event["time"] * 1000)
