@@ -98,6 +98,10 @@ async def patiently(settings: Settings, purpose: str, attempt: Callable[[], Awai
 
 async def commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, Any]) -> bool:
     """Whether the group took the offsets. If not, it has moved on, and the records will be read again."""
+    # A commit would queue behind the request to rejoin and be refused as stale. aiokafka answers that by
+    # rejoining once more, so regular commits would keep the group rebalancing for ever.
+    if consumer._subscription.reassignment_in_progress:
+        return False
     assigned = consumer.assignment()
     try:
         async with asyncio.timeout(_FIRST_ANSWER):

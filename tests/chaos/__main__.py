@@ -1,6 +1,7 @@
 """`make chaos [ARGS="--runs 100 --seed 0 kill pause"]`: seeded faults on real Apache Kafka."""
 
 import argparse
+import logging
 import shutil
 import signal
 import sys
@@ -59,6 +60,7 @@ def main():
     given = parser.parse_args()
     if unknown := set(given.schedules) - SCHEDULES.keys():
         parser.error(f"no schedule {', '.join(sorted(unknown))}; choose from {', '.join(SCHEDULES)}")
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     runs = list(zip(cycle(given.schedules or SCHEDULES), range(given.seed, given.seed + given.runs)))
     logs, passed = Path(tempfile.mkdtemp(prefix="streamproc-chaos-")), Counter()
     try:

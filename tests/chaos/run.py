@@ -116,6 +116,7 @@ class Run(Site):
         self.converge()
         for worker in self.workers:
             assert worker.is_alive or worker in self._may_end, f"a worker ended by itself:\n{worker.log}"
+            assert worker.log.count("owning partitions") < 12, f"the group kept rebalancing:\n{worker.log}"
             assert "person-" not in worker.log and "mast-" not in worker.log, worker.log
         assert self._strikes
         for when, partitions in self._strikes:
