@@ -14,19 +14,24 @@ from itertools import cycle
 from pathlib import Path
 
 from scripts.broker import BrokerError
-from tests.chaos.run import Restarts, Run
+from tests.chaos.run import MissedError, Restarts, Run
 from tests.chaos.schedules import SCHEDULES, broker_restart
 from tests.kafka.site import eager_broker
 
 
-def play(broker, folder, name, seed, restarts=None):
+def play(broker, folders, name, seed, restarts=None, may_miss=True):
     """Whether a run passed. If not, its workers' logs are kept."""
-    started, folder = time.monotonic(), folder / f"{name}-{seed}"
+    started, folder = time.monotonic(), folders / f"{name}-{seed}"
     try:
         with Run(broker, folder, seed, restarts) as run:
             SCHEDULES[name](run)
             run.verdict()
-    except Exception:
+    except Exception as error:
+        # A trap can spring just after a publication. A restart is shared, so it cannot be played again.
+        if isinstance(error, MissedError) and may_miss and not restarts:
+            print(f"missed {name}, seed {seed}: no work was unfinished, so it is played again", flush=True)
+            shutil.rmtree(folder)
+            return play(broker, folders, name, seed, may_miss=False)
         again = f'make chaos ARGS="--runs 1 --seed {seed} {name}"'
         print(
             f"FAILED {name}, seed {seed}; logs in {folder}; again with {again}\n{traceback.format_exc()}",

@@ -15,6 +15,10 @@ from tests.serving import eventually, user_path
 _FEED_EVERY = 0.15
 
 
+class MissedError(Exception):
+    """All ended well, but a fault struck when there was nothing left to do. Such a run proves nothing."""
+
+
 class Run(Site):
     """The window holds everything, so a single lost event shows in the end."""
 
@@ -119,8 +123,8 @@ class Run(Site):
             assert worker.log.count("owning partitions") < 12, f"the group kept rebalancing:\n{worker.log}"
             assert "person-" not in worker.log and "mast-" not in worker.log, worker.log
         assert self._strikes
-        for when, partitions in self._strikes:
-            assert self._was_unfinished(when, partitions), "a fault struck when there was nothing left to do"
+        if not all(self._was_unfinished(when, partitions) for when, partitions in self._strikes):
+            raise MissedError
 
     def _was_unfinished(self, when, partitions):
         """Whether an event that Kafka had acknowledged by then was not yet in any estimate."""
