@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 PORT ?= 9092
 BIN := .venv/bin
 
@@ -47,5 +47,5 @@ check-install: setup
 	scripts/check_install.sh
 
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --extra dev --no-header --no-annotate \
 		--output-file requirements.lock pyproject.toml

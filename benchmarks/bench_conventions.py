@@ -51,6 +51,7 @@ def scikit_mobility(frames):
     python, installed = ENVIRONMENT / "bin" / "python", ENVIRONMENT / "installed"
     if not installed.exists() or installed.read_text() != repr(REQUIREMENTS):
         uv = ROOT / ".venv" / "bin" / "uv"
+        # scikit-mobility pins libraries that have no builds for a later Python.
         subprocess.run([uv, "venv", "--quiet", "--clear", "--python", "3.11", ENVIRONMENT], check=True)
         # The measures never import igraph, which would be built from source for minutes.
         (excluded := ENVIRONMENT / "excluded.txt").write_text("python-igraph\n")

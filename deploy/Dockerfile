@@ -1,6 +1,6 @@
 # From the top of the checkout: docker build --file deploy/Dockerfile --tag streamproc:0.1.0 .
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.15-slim-trixie AS base
 # Compiled kernels are cached for one CPU model. "generic" makes those of the build serve on any host.
 ENV PATH=/opt/streamproc/bin:$PATH \
     NUMBA_CPU_NAME=generic \

@@ -7,7 +7,7 @@ growing users leave behind them.
 import mmap
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,8 +18,6 @@ from estimators.compiled import inlined, kernel, part, prefetch, prefetch_item
 BLOCK = np.dtype([("address", np.int64), ("size", np.int64)])
 Directory = NDArray[np.void]
 """An array of BLOCK. Entry 0 is no block, but holds the sum of all sizes; owner o's block is entry o + 1."""
-
-Item = TypeVar("Item", bound=np.generic)
 
 
 def _from_libc(name: str, signature: str) -> Callable[..., int]:
@@ -114,7 +112,7 @@ def _release(directory: Directory, owners: NDArray[np.int64]) -> None:
         block["size"] = 0
 
 
-def grown(array: NDArray[Item], length: int) -> NDArray[Item]:
+def grown[Item: np.generic](array: NDArray[Item], length: int) -> NDArray[Item]:
     """`array` if it has `length` rows, or else a copy with room to spare, filled up with zeros."""
     if len(array) >= length:
         return array

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,8 +14,6 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 Pointer = Any
 """A raw pointer in compiled code. It is indexed like an array, and has no length."""
@@ -29,17 +27,17 @@ widen = cast(Callable[[Any], int], np.int64)
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def part(function: Function) -> Function:
+def part[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
     return _callee(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `part`, for a hot function that the compiler would otherwise leave as a call."""
     return _callee(function, forceinline=True)
 
 
-def _callee(function: Function, **options: bool) -> Function:
+def _callee[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     compiled = numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS)
     # Numba would compile the function anew for each constant that is passed to it.
     template = compiled.get_call_template
@@ -49,17 +47,17 @@ def _callee(function: Function, **options: bool) -> Function:
     return cast(Function, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk."""
     return _entry(function, _OPTIONS)
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for a function that makes arrays."""
     return _entry(function, _OPTIONS | {"_nrt": True})
 
 
-def _entry(function: Function, options: dict[str, object]) -> Function:
+def _entry[Function: Callable[..., Any]](function: Function, options: dict[str, object]) -> Function:
     compiled = numba.njit(function, cache=True, nogil=True, **options)
     # Numba stamps a cache with the kernel's own file alone, and would miss a change to what it calls.
     compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)

@@ -28,7 +28,7 @@ class Measure:
 
     name: str
     meaning: str
-    formula: Callable[["Values"], Column]
+    formula: Callable[[Values], Column]
     needs: Need = Need.NOTHING
     kind: type = float
 

@@ -14,12 +14,10 @@ import uuid
 from base64 import urlsafe_b64encode
 from pathlib import Path
 
-VERSION = "4.1.1"
+VERSION = "4.4.0"
 JARS = Path(__file__).resolve().parents[1] / ".cache" / f"kafka-{VERSION}"
-INSTALL = (
-    "install Java 17 or later and Maven: 'sudo apt install default-jre-headless maven' on Debian or Ubuntu, "
-    "'brew install maven' on macOS"
-)
+JAVA_VERSION = 25
+INSTALL = f"install Java {JAVA_VERSION} or later and Maven 3.10 or later"
 POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>streamproc</groupId><artifactId>broker</artifactId><version>1</version>
@@ -47,7 +45,7 @@ def missing_tool() -> str | None:
     if not shutil.which("java"):
         return f"Apache Kafka needs Java, which is not on the PATH; {INSTALL}"
     said = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
-    if not (version := re.search(r'version "(\d+)', said)) or int(version[1]) < 17:
+    if not (version := re.search(r'version "(\d+)', said)) or int(version[1]) < JAVA_VERSION:
         return f"Apache Kafka needs a newer Java than the one on the PATH; {INSTALL}"
     if not JARS.exists() and not shutil.which("mvn"):
         return f"Apache Kafka is fetched with Maven, which is not on the PATH; {INSTALL}"

@@ -28,14 +28,14 @@ class Labels:
         return cls(np.fromiter(numbers, object, len(numbers)), np.array(codes, np.int32))
 
     @classmethod
-    def concat(cls, parts: Sequence["Labels"]) -> Self:
+    def concat(cls, parts: Sequence[Labels]) -> Self:
         """The rows of `parts`, one after another."""
         merged = cls.of([name for part in parts for name in part.names.tolist()])
         recodings = np.split(merged.codes, np.cumsum([len(part.names) for part in parts]))
         codes = [recoding[part.codes] for recoding, part in zip(recodings, parts, strict=False)]
         return cls(merged.names, np.concatenate(codes))
 
-    def take(self, rows: Selection) -> "Labels":
+    def take(self, rows: Selection) -> Labels:
         """Some rows, with only the names that they use."""
         codes = self.codes[rows]
         used = np.zeros(len(self.names), np.bool_)
@@ -72,7 +72,7 @@ class Events:
         return cls(Labels.of(users), np.array(times, np.int64), Labels.of(cells), labelled)
 
     @classmethod
-    def concat(cls, parts: Sequence["Events"]) -> "Events":
+    def concat(cls, parts: Sequence[Events]) -> Events:
         """The events of `parts`, one after another."""
         if len(parts) < 2:
             return parts[0] if parts else cls.of()
@@ -88,7 +88,7 @@ class Events:
         """A context column; all missing if these events do not carry it."""
         return self.context.get(name) or Labels(np.array([MISSING], object), np.zeros(len(self), np.int32))
 
-    def take(self, rows: Selection) -> "Events":
+    def take(self, rows: Selection) -> Events:
         """Some of the events."""
         context = {name: column.take(rows) for name, column in self.context.items()}
         return Events(self.user.take(rows), self.time[rows], self.cell.take(rows), context)

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
+lazy from numba.core import event
+lazy from tqdm import tqdm
+
 Advance = Callable[[int], object]
 _QUIET_SECONDS = 1.0
 
@@ -17,7 +20,6 @@ def progress(
     if not (shown and sys.stderr.isatty()):
         yield lambda amount: None
         return
-    from tqdm import tqdm
 
     _explain_compiling()
     with tqdm(
@@ -29,8 +31,6 @@ def progress(
 @cache
 def _explain_compiling() -> None:
     """From now on, say so once if numba starts to compile, as no bar moves meanwhile."""
-    from numba.core import event
-    from tqdm import tqdm
 
     class Listener(event.Listener):  # type: ignore[misc]
         notices = iter(["Compiling, which takes up to a minute. Later runs reuse the result."])

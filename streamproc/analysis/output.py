@@ -12,6 +12,7 @@ from typing import IO
 
 import polars as pl
 import polars.selectors as cs
+lazy from pyarrow.parquet import ParquetWriter
 
 from streamproc.errors import StreamprocError
 
@@ -111,8 +112,7 @@ def _write_parquet(chunks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     if second is None:
         first.write_parquet(file)
         return
-    # Polars cannot append to a Parquet file, and pyarrow is slow to import.
-    from pyarrow.parquet import ParquetWriter
+    # Polars cannot append to a Parquet file.
 
     with ParquetWriter(file, first.clear().to_arrow().schema, compression="zstd") as writer:
         for chunk in chain([first, second], chunks):

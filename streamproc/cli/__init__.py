@@ -1,4 +1,4 @@
-"""The command line. Each command is a module that imports its heavy parts only when it runs."""
+"""The command line. Each command is a module that imports its heavy parts lazily."""
 
 import atexit
 import gc

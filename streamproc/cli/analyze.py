@@ -4,16 +4,17 @@ import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import polars as pl
 
 from streamproc.cli.options import with_settings
 from streamproc.cli.parsed import only
 from streamproc.settings import Gating, Measuring, Reading, Settings
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from streamproc.analysis.estimates import tables
+lazy from streamproc.analysis.output import check_destination, render, write_chunks
+lazy from streamproc.engine.fields import task_fields
+lazy from streamproc.ingest.files import Reader
 
 _PREVIEW_ROWS = 20
 _PREVIEWED = (
@@ -44,11 +45,6 @@ def analyze(files: tuple[str, ...], out: Path | None, settings: Settings) -> Non
 
     FILE is CSV, JSON Lines or Parquet, gzipped or not; a folder of them; or - for standard input.
     """
-    from streamproc.analysis.estimates import tables
-    from streamproc.analysis.output import check_destination, write_chunks
-    from streamproc.engine.fields import task_fields
-    from streamproc.ingest.files import Reader
-
     check_destination(out, files)
     task_fields(settings)
     reader = Reader(files, settings, progress=True)
@@ -61,8 +57,7 @@ def analyze(files: tuple[str, ...], out: Path | None, settings: Settings) -> Non
         write_chunks(found, out)
 
 
-def _preview(found: Iterator["pl.DataFrame"]) -> None:
-    from streamproc.analysis.output import render
+def _preview(found: Iterator[pl.DataFrame]) -> None:
 
     first = next(found)
     rows = len(first) + sum(map(len, found))

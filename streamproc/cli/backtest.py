@@ -1,17 +1,26 @@
 """`streamproc backtest`: score the service's predictions on files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import polars as pl
 
 from streamproc.cli.options import READABLE_FILE, with_settings
 from streamproc.cli.parsed import without
 from streamproc.errors import StreamprocError
 from streamproc.settings import Gating, Measuring, Reading, Settings
-
-if TYPE_CHECKING:
-    from streamproc.analysis.backtest import Backtest
+lazy from estimators.measures import ENOUGH_OBSERVATIONS
+lazy from streamproc.analysis.backtest import Backtest, Scores
+lazy from streamproc.analysis.backtest_rival import Rival
+lazy from streamproc.analysis.backtest_steps import steps
+lazy from streamproc.analysis.output import (
+    STANDARD_OUTPUT,
+    check_destination,
+    render,
+    write_chunks,
+    write_table,
+)
+lazy from streamproc.ingest.files import read
 
 
 @click.command()
@@ -38,13 +47,6 @@ def backtest(
     Each observation is predicted from those before it, and scored from each user's 25th on. FILE is anything
     that `analyze` reads.
     """
-    from estimators.measures import ENOUGH_OBSERVATIONS
-    from streamproc.analysis.backtest import Scores
-    from streamproc.analysis.backtest_rival import Rival
-    from streamproc.analysis.backtest_steps import steps
-    from streamproc.analysis.output import STANDARD_OUTPUT, check_destination, write_chunks, write_table
-    from streamproc.ingest.files import read
-
     for path in (predictions, out):
         check_destination(path, [*files, *filter(None, [against])])
     if predictions and out and predictions.resolve() == out.resolve():
@@ -71,10 +73,7 @@ def backtest(
     click.echo("\n\n".join(_sections(found, settings) + unscored), err=STANDARD_OUTPUT in (predictions, out))
 
 
-def _sections(found: "Backtest", settings: Settings) -> list[str]:
-    import polars as pl
-
-    from streamproc.analysis.output import render
+def _sections(found: Backtest, settings: Settings) -> list[str]:
 
     def section(title: str, table: pl.DataFrame, *names: str, **renamed: str) -> str:
         return f"{title}\n{render(table.select(*names, **renamed))}"

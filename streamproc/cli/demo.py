@@ -8,18 +8,20 @@ from io import BytesIO
 from itertools import count, islice
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import aiohttp
 
 from streamproc.cli.options import with_settings
 from streamproc.cli.parsed import only, parsed_option
 from streamproc.settings import Settings
 from streamproc.settings.measuring import SERVICE_WINDOW
 from streamproc.settings.values import DAY, HOUR, SECOND, duration, whole
-
-if TYPE_CHECKING:
-    import aiohttp
+lazy from streamproc.analysis.generate import Population
+lazy from streamproc.engine import warm_up
+lazy from streamproc.service.embedded import Embedded
+lazy from streamproc.web.server import serve
 
 _PERIOD = 180 * DAY
 _HOURS_AT_ONCE = 12 * DAY // HOUR
@@ -51,9 +53,6 @@ def demo(settings: Settings, users: int, stop_after: int | None) -> None:
     Nothing is kept afterwards.
     """
     click.echo("Starting. The first run compiles its kernels, which can take a minute.", err=True)
-    from streamproc.engine import warm_up
-    from streamproc.service.embedded import Embedded
-    from streamproc.web.server import serve
 
     # The events lie months in the past, where the gate would hold on all of them as stale.
     settings = settings.changed(
@@ -73,8 +72,6 @@ def demo(settings: Settings, users: int, stop_after: int | None) -> None:
 
 def _hours(users: int) -> Iterator[bytes]:
     """Each hour's events as JSON Lines, with a few bad records."""
-    from streamproc.analysis.generate import Population
-
     population = Population(
         users=users,
         duration=_PERIOD,
@@ -91,7 +88,6 @@ def _hours(users: int) -> Iterator[bytes]:
 
 
 async def _stream(url: str, users: int) -> None:
-    import aiohttp
 
     hours = _hours(users)
 
@@ -121,12 +117,12 @@ async def _stream(url: str, users: int) -> None:
         await asyncio.Future()
 
 
-async def _get(session: "aiohttp.ClientSession", path: str) -> Any:
+async def _get(session: aiohttp.ClientSession, path: str) -> Any:
     async with session.get(path) as reply:
         return await reply.json()
 
 
-async def _heading(session: "aiohttp.ClientSession") -> str:
+async def _heading(session: aiohttp.ClientSession) -> str:
     """Print a heading, and give the user whom the lines below it follow."""
     movers = (await _get(session, "/v1/population/users?order=changed&limit=1"))["users"]
     user: str = movers[0]["user"] if movers else "u1"
@@ -137,7 +133,7 @@ async def _heading(session: "aiohttp.ClientSession") -> str:
     return user
 
 
-async def _line(session: "aiohttp.ClientSession", followed: str) -> str:
+async def _line(session: aiohttp.ClientSession, followed: str) -> str:
     everyone, user = await _get(session, "/v1/population"), await _get(session, f"/v1/users/{followed}")
     median, estimate = everyone["distributions"]["pi_max"]["median"], user["next_cell"]
     return _LINE.format(

@@ -1,6 +1,7 @@
 """`streamproc forget`: erase users from a running service."""
 
 from typing import TextIO
+lazy import asyncio
 
 import click
 
@@ -8,6 +9,7 @@ from streamproc.cli.options import with_settings
 from streamproc.cli.parsed import only, parsed_option
 from streamproc.settings import Settings
 from streamproc.settings.serving import base_url
+lazy from streamproc.web.eraser import erase
 
 
 @click.command()
@@ -23,10 +25,6 @@ def forget(users: tuple[str, ...], listed: TextIO | None, to: str, settings: Set
     They are unknown at once, and their rows leave the stored state within the service's --erase-within.
     Events with earlier times cannot bring them back. Erasing a user again does no harm.
     """
-    import asyncio
-
-    from streamproc.web.eraser import erase
-
     try:
         lines = [line.strip() for line in listed or ()]
     except UnicodeDecodeError:

@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import polars as pl
 
 from streamproc.cli.parsed import parsed_option
 from streamproc.settings.values import duration, number, whole
+lazy from streamproc.analysis.generate import Population
+lazy from streamproc.analysis.output import STANDARD_OUTPUT, write_chunks
+lazy from streamproc.progress import progress
 
 
 def _moment(text: str) -> int:
@@ -49,12 +53,6 @@ def generate(out: Path | None, jsonl: bool, **fields: Any) -> None:
     People go from home to work and back, rest at weekends, explore, and return to places that they know.
     Some are like clockwork and some erratic.
     """
-    import polars as pl
-
-    from streamproc.analysis.generate import Population
-    from streamproc.analysis.output import STANDARD_OUTPUT, write_chunks
-    from streamproc.progress import progress
-
     population = Population(**fields)
     suffix = ".jsonl" if jsonl else ".csv"
     if out and out != STANDARD_OUTPUT:

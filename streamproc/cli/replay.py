@@ -1,6 +1,7 @@
 """`streamproc replay`: send files to a running service."""
 
 import time
+lazy import asyncio
 
 import click
 
@@ -11,6 +12,10 @@ from streamproc.settings import Reading, Settings
 from streamproc.settings.kafka import KafkaClient
 from streamproc.settings.serving import base_url
 from streamproc.settings.values import duration, number
+lazy from streamproc.analysis import replay as replaying
+lazy from streamproc.ingest.files import Reader
+lazy from streamproc.kafka.sender import event_sender
+lazy from streamproc.web.sender import http_sender
 
 _KAFKA = "kafka://"
 
@@ -23,7 +28,7 @@ def _destination(text: str) -> str:
         if not text.startswith(_KAFKA):
             return base_url(text)
         Settings.of(broker=text)
-    except (ValueError, StreamprocError):
+    except ValueError, StreamprocError:
         raise ValueError("expected http://HOST:PORT, https://HOST:PORT or kafka://HOST:PORT") from None
     return text
 
@@ -54,29 +59,20 @@ def replay(files: tuple[str, ...], to: str, speed: float | None, retry_for: int,
     FILE is anything that `analyze` reads. Ids, times, cells and coordinates go as they are, and the service
     applies its own settings. Sending a file again changes nothing.
     """
-    import asyncio
-
-    from streamproc.analysis import replay as replaying
-    from streamproc.ingest.files import Reader
-
     reader, delivery = Reader(files, settings), replaying.Delivery()
 
     async def run() -> None:
         if to.startswith(_KAFKA):
-            from streamproc.kafka.sender import event_sender
-
             async with event_sender(settings.changed(broker=to)) as produce:
                 await replaying.replay(reader.frames(), replaying.keyed(produce), speed, delivery)
         else:
-            from streamproc.web.sender import http_sender
-
             async with http_sender(to, next(iter(settings.tokens("write")), None), retry_for) as send:
                 await replaying.replay(reader.frames(), send, speed, delivery)
 
     started = time.monotonic()
     try:
         asyncio.run(run())
-    except (StreamprocError, KeyboardInterrupt):
+    except StreamprocError, KeyboardInterrupt:
         if delivery.answered:
             click.echo(
                 f"Stopped after {delivery.accepted:,} events; it is safe to send them again.", err=True

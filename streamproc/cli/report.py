@@ -9,6 +9,10 @@ from streamproc.cli.parsed import only, parsed_option, without
 from streamproc.settings import Measuring, Reading, Settings
 from streamproc.settings.declare import declarations
 from streamproc.settings.values import duration, names, number, whole
+lazy from streamproc.analysis.output import STANDARD_OUTPUT, check_destination, replacing
+lazy from streamproc.analysis.population.study import Study, check_coverage
+lazy from streamproc.analysis.report.page import Report
+lazy from streamproc.ingest.files import read
 
 _FOLDER = click.Path(file_okay=False, writable=True, path_type=Path)
 
@@ -69,11 +73,6 @@ def report(
     It has the analyses of Teixeira's Predictability in Human Mobility: distributions, novelty and routine,
     correlations, regressions, context and sweeps, and a backtest. FILE is anything that `analyze` reads.
     """
-    from streamproc.analysis.output import STANDARD_OUTPUT, check_destination, replacing
-    from streamproc.analysis.population.study import Study, check_coverage
-    from streamproc.analysis.report.page import Report
-    from streamproc.ingest.files import read
-
     check_destination(out, files, (".html", ".htm"))
     check_coverage(min_coverage, settings)
     loaded = read(files, settings, keep_points=True, progress=True)

@@ -9,6 +9,9 @@ from streamproc.analysis.simulate_model import Network
 from streamproc.cli.options import with_settings
 from streamproc.cli.parsed import only, parsed_options, without
 from streamproc.settings import Measuring, Reading, Settings
+lazy from streamproc.analysis import simulate as simulating
+lazy from streamproc.analysis.output import STANDARD_OUTPUT, check_destination, render, write_table
+lazy from streamproc.ingest.files import read
 
 _LEGEND = """Latencies are of all requests, but move_ms is of the first after a move.
 overloaded is a share of requests. hits, misses and wasted migrations are counted per move."""
@@ -29,10 +32,6 @@ def simulate(files: tuple[str, ...], out: Path | None, settings: Settings, **sta
     The policies are: never predict, always act, gate on Π_max, gate on the calibrated confidence, and an
     oracle. FILE is anything that `analyze` reads.
     """
-    from streamproc.analysis import simulate as simulating
-    from streamproc.analysis.output import STANDARD_OUTPUT, check_destination, render, write_table
-    from streamproc.ingest.files import read
-
     network = Network(**stated)
     check_destination(out, files)
     loaded = read(files, settings, progress=True)

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+lazy import polars as pl
 
 from estimators.measures import Column, Measure, Values
 from estimators.predictor import Forecasts
@@ -17,9 +18,6 @@ from streamproc.engine.fields import SCHEMA_VERSION, TASK, USER_FIELDS, Field, d
 from streamproc.engine.gate import DECISIONS, decide, warming_up
 from streamproc.settings import Settings
 from streamproc.settings.values import HOUR
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _STATUSES = np.array(["ok", "warming_up"], object)
@@ -94,14 +92,16 @@ class Estimates:
             for each in USER_FIELDS
         ]
         for task in self.settings.tasks:
-            columns.append(map(part, *(self.column(task, each.name).tolist() for each in self.fields)))
+            columns.append(
+                map(part, *(self.column(task, each.name).tolist() for each in self.fields), strict=True)
+            )
         return list(map(estimate, repeat(SCHEMA_VERSION), *columns))
 
     def documents(self) -> list[bytes]:
         """Each estimate as JSON."""
         return list(map(msgspec.json.Encoder().encode, self.structs()))
 
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """A row for each user and task."""
         return table_of([self])
 
@@ -120,9 +120,8 @@ class Estimates:
         }
 
 
-def table_of(parts: Iterable[Estimates]) -> "pl.DataFrame":
+def table_of(parts: Iterable[Estimates]) -> pl.DataFrame:
     """One table of one or more parts."""
-    import polars as pl
 
     def series(each: Field, column: Column) -> pl.Series:
         if column.dtype == object:

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from estimators.blocks import Item
 from estimators.compiled import kernel
 from streamproc.engine.estimates import Estimates
 from streamproc.engine.estimator import Estimator, Subjects
@@ -20,8 +18,6 @@ from streamproc.engine.rows import Rows, bounds_of, settle, without_ping_pong
 from streamproc.errors import StreamprocError
 from streamproc.events import Events
 from streamproc.settings import Settings
-
-Result = TypeVar("Result")
 
 _EVENTS_PER_CHUNK = 150_000
 _STEPS_PER_CHUNK = 50_000
@@ -68,12 +64,12 @@ class Histories:
         """Whole histories, and for each observation in them, the estimate when it was the newest."""
         return self._map(self._stepwise, _STEPS_PER_CHUNK)
 
-    def _group(self, column: NDArray[Item], counts: NDArray[np.int64]) -> NDArray[Item]:
+    def _group[Item: np.generic](self, column: NDArray[Item], counts: NDArray[np.int64]) -> NDArray[Item]:
         grouped = np.empty_like(column)
         _scatter(self._events.user.codes, bounds_of(counts), column, grouped)
         return grouped
 
-    def _map(self, work: Callable[[int, int], Result], size: int) -> Iterator[Result]:
+    def _map[Result](self, work: Callable[[int, int], Result], size: int) -> Iterator[Result]:
         cuts = np.unique([0, *self._bounds.searchsorted(np.arange(0, self._bounds[-1], size)), len(self)])
         if len(cuts) <= 2:
             yield work(0, len(self))

@@ -24,12 +24,12 @@ class Rows(NamedTuple):
     labels: NDArray[np.int32]
 
     @classmethod
-    def empty(cls, counts: NDArray[np.int64], columns: int) -> "Rows":
+    def empty(cls, counts: NDArray[np.int64], columns: int) -> Rows:
         """Room for so many events of each user."""
         bounds = bounds_of(counts)
         return cls(bounds, np.empty(bounds[-1], np.int64), np.empty((bounds[-1], columns), np.int32))
 
-    def used(self) -> "Rows":
+    def used(self) -> Rows:
         """Without the room that a pass has freed at the end."""
         return Rows(self.bounds, self.time[: self.bounds[-1]], self.labels[: self.bounds[-1]])
 

@@ -6,6 +6,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+lazy import fastavro
+lazy from fastavro.schema import SchemaParseException, UnknownType
+
 from streamproc.errors import StreamprocError
 from streamproc.ingest.rejects import Fault
 from streamproc.ingest.splitting import DEEPEST
@@ -42,22 +45,18 @@ class Schemas:
             return schema
         if schema is JSON:
             return record[HEADER_BYTES:]
-        from fastavro import schemaless_reader
 
         stream = BytesIO(record)
         stream.seek(HEADER_BYTES)
         try:
-            datum = schemaless_reader(stream, schema)
-        except (EOFError, ValueError, LookupError, ArithmeticError, MemoryError):
+            datum = fastavro.schemaless_reader(stream, schema)
+        except EOFError, ValueError, LookupError, ArithmeticError, MemoryError:
             return _NOT_ITS_SCHEMA
         return datum if stream.tell() == len(record) and not isinstance(datum, bytes) else _NOT_ITS_SCHEMA
 
 
 def parse_schema(text: str, referenced: Iterable[str] = ()) -> Any:
     """A schema that is safe to read with, given the schemas that it refers to. Raises ValueError."""
-    import fastavro
-    from fastavro.schema import SchemaParseException, UnknownType
-
     named: dict[str, Any] = {}
     try:
         for each in (*referenced, text):

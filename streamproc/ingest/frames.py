@@ -141,7 +141,7 @@ def _from_pandas(column: Any) -> Column:
     if held.dtype != object:
         try:
             return pl.Series(column)
-        except (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError):
+        except TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError:
             pass
     objects = column.astype(object)
     return objects.where(objects.notna(), None).tolist()  # type: ignore[no-any-return]

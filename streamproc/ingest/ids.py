@@ -189,7 +189,7 @@ def mapped(labels: Labels, rename: Callable[[str], str]) -> Labels:
 def _whole_numbers(values: list[int | None]) -> pl.Series | None:
     try:
         return pl.Series(values, dtype=pl.Int64)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return None
 
 

@@ -2,20 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-First = TypeVar("First")
-Second = TypeVar("Second")
 
 
-def together(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+def together[First, Second](first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
     """Both results, worked out at the same time."""
     with ThreadPoolExecutor(1) as thread:
         other = thread.submit(second)
         return first(), other.result()
 
 
-def ahead(items: Iterator[First]) -> Iterator[First]:
+def ahead[First](items: Iterator[First]) -> Iterator[First]:
     """The same items, each made while the one before it is in use. No item may be None."""
     with ThreadPoolExecutor(1) as thread:
         item = next(items, None)

@@ -56,7 +56,7 @@ class Parser:
                     done += len(records) - before
                     continue
                 next(rest)
-            except (msgspec.MsgspecError, UnicodeDecodeError):
+            except msgspec.MsgspecError, UnicodeDecodeError:
                 done += len(records) - before
             outcomes = [refused[done]] if done in refused else self._irregular(texts[done])
             good = [outcome for outcome in outcomes if not isinstance(outcome, Fault)]
@@ -129,7 +129,7 @@ class Parser:
         if isinstance(whole := self._parsed(text), Fault) and whole.reason == "wrong_type":
             try:
                 return [self._parsed(part) for part in self._layout.parts(text)] or [whole]
-            except (msgspec.MsgspecError, UnicodeDecodeError):
+            except msgspec.MsgspecError, UnicodeDecodeError:
                 pass
         return [whole]
 

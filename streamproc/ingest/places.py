@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+lazy import h3
 
 from estimators.compiled import inlined, kernel, pointer_to
 from streamproc.events import Labels
@@ -86,17 +87,13 @@ def centre(cell: str) -> tuple[float, float] | None:
         lat = (row + 0.5) * size / METRES_A_DEGREE
         lon = (column + 0.5) * size / (METRES_A_DEGREE * math.cos(math.radians(lat)))
         return max(-90.0, min(lat, 90.0)), max(-180.0, min(lon, 180.0))
-    if _HEXAGON.fullmatch(cell):
-        import h3
-
-        if h3.is_valid_cell(cell):
-            lat, lon = h3.cell_to_latlng(cell)
-            return lat, lon
+    if _HEXAGON.fullmatch(cell) and h3.is_valid_cell(cell):
+        lat, lon = h3.cell_to_latlng(cell)
+        return lat, lon
     return None
 
 
 def _hexagons(lat: Degrees, lon: Degrees, resolution: int) -> Labels:
-    import h3
 
     codes, firsts = distinct_numbers(np.stack((lat, lon), 1))
     points = zip(lat[firsts].tolist(), lon[firsts].tolist(), strict=True)

@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 import numpy as np
+lazy import fastavro
+lazy from fastavro.schema import SchemaParseException
 
 from streamproc.errors import StreamprocError
 from streamproc.ingest.avro import Schemas, parse_schema
@@ -111,8 +113,6 @@ class AvroFile(_Records):
             return list(islice(records, SAMPLE_ROWS))
 
     def _records(self) -> Generator[Any]:
-        import fastavro
-        from fastavro.schema import SchemaParseException
 
         with self._source.open() as stream:
             try:

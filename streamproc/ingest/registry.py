@@ -4,18 +4,16 @@ import asyncio
 import base64
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
+lazy import aiohttp
 
 from streamproc.errors import StreamprocError
 from streamproc.ingest.avro import JSON, Schemas, parse_schema
 from streamproc.ingest.rejects import Fault
 from streamproc.settings import Settings
-
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
 
 _TIMEOUT_SECONDS = 10
 _AT_ONCE = 8
@@ -65,7 +63,6 @@ class Registry:
                 del known[header]
         if not (wanted := [header for header in headers if header not in known]):
             return
-        import aiohttp
 
         async def work() -> None:
             while wanted:
@@ -80,7 +77,7 @@ class Registry:
                 raise self._unavailable(str(error) or "no answer in time") from None
             raise error
 
-    async def _schema(self, session: "ClientSession", number: int) -> Any:
+    async def _schema(self, session: aiohttp.ClientSession, number: int) -> Any:
         # Ids are positive 32-bit integers, and a registry answers others as it does a wrong address.
         if number >= 2**31 or not (entry := await self._get(session, f"schemas/ids/{number}")):
             return _UNKNOWN
@@ -96,7 +93,7 @@ class Registry:
             return Fault("unknown_schema", f"schema {number} of the registry cannot be used: {error}")
 
     async def _gather(
-        self, session: "ClientSession", entry: _Entry, texts: dict[str, str], asked: set[str]
+        self, session: aiohttp.ClientSession, entry: _Entry, texts: dict[str, str], asked: set[str]
     ) -> None:
         """Put all that a schema refers to in `texts`, each after what it needs itself."""
         for reference in entry.references or ():
@@ -108,7 +105,7 @@ class Registry:
                 await self._gather(session, referenced, texts, asked)
                 texts[path] = referenced.schema
 
-    async def _get(self, session: "ClientSession", path: str) -> _Entry | None:
+    async def _get(self, session: aiohttp.ClientSession, path: str) -> _Entry | None:
         """None only on the registry's own word that there is no such schema."""
         async with session.get(f"{self._url}/{path}", allow_redirects=False) as reply:
             status, body = reply.status, await reply.read()
@@ -117,7 +114,7 @@ class Registry:
                 return msgspec.json.decode(body, type=_Entry)
             if status == 404 and msgspec.json.decode(body, type=_Refusal).error_code in _NOT_FOUND_CODES:
                 return None
-        except (msgspec.MsgspecError, ValueError):
+        except msgspec.MsgspecError, ValueError:
             pass
         hint = "--schema-registry-auth-file" if status in (401, 403) else "--schema-registry"
         raise self._unavailable(f"it answers {status}, with no schema; check {hint}")

@@ -73,7 +73,7 @@ class Faults:
         if len(numbers := numbers[self.codes[numbers] == 0]):
             self.codes[numbers] = self.kinds.setdefault(fault, len(self.kinds) + 1)
 
-    def absorb(self, later: "Faults") -> None:
+    def absorb(self, later: Faults) -> None:
         """Take over the marks of a later check of the same rows."""
         for fault, code in later.kinds.items():
             self.mark(later.codes == code, fault)

@@ -40,7 +40,7 @@ class Valid:
     points: Points | None
     context: Mapping[str, Labels]
 
-    def take(self, rows: NDArray[np.int64]) -> "Valid":
+    def take(self, rows: NDArray[np.int64]) -> Valid:
         """Some of the rows."""
         return Valid(
             rows,

@@ -74,7 +74,7 @@ class App(faust.App):
         table._data = _Positions(table, on_assignment, position)
         self.agent(self.topic(topics.packs.name, **raw), name="packs")(agent)
 
-    def _new_transport(self) -> "_Transport":
+    def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker_consumer, self)
 
     def _create_directories(self) -> None:

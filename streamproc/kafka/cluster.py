@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
@@ -22,8 +22,6 @@ from streamproc.kafka.connection import (
 )
 from streamproc.kafka.fetching import Record, records_of, start_in_bulk
 from streamproc.settings import Settings
-
-T = TypeVar("T")
 
 LARGEST_BATCH = 900_000
 """Under the 1 MB that a broker accepts by default."""
@@ -49,7 +47,7 @@ class Cluster:
         self._producer = AIOKafkaProducer(**self._options, acks="all")
         self._offsets = AIOKafkaConsumer(**self._options)
 
-    async def ask(self, purpose: str, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def ask[T](self, purpose: str, attempt: Callable[[], Awaitable[T]]) -> T:
         """The result of a request. `purpose` completes 'Kafka refused to'."""
         return await patiently(self.settings, purpose, attempt)
 
@@ -87,9 +85,7 @@ class Cluster:
         wanted = {partition: RecordsToDelete(offset) for partition, offset in before.items()}
         await self.ask("delete used records", partial(self.admin.delete_records, wanted))
 
-    async def read(
-        self, partition: TopicPartition, spans: Sequence[range]
-    ) -> AsyncGenerator[list[Record], None]:
+    async def read(self, partition: TopicPartition, spans: Sequence[range]) -> AsyncGenerator[list[Record]]:
         """The records that remain at some offsets, a fetch at a time. Close it with `aclosing`."""
         consumer = AIOKafkaConsumer(**self._options, auto_offset_reset="earliest", fetch_max_wait_ms=100)
 
@@ -110,7 +106,7 @@ class Cluster:
         finally:
             await close_soon(consumer.stop)
 
-    async def _send(self, batch: "_Batch", partition: TopicPartition) -> int:
+    async def _send(self, batch: _Batch, partition: TopicPartition) -> int:
         written = await self._producer.send_batch(batch, partition.topic, partition=partition.partition)
         return int((await written).offset)
 

@@ -5,7 +5,7 @@ import logging
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.conn import collect_hosts, create_conn
@@ -17,7 +17,6 @@ from streamproc.settings.declare import variable
 from streamproc.settings.values import SECOND, duration_text
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 _FIRST_ANSWER = 10
 _RETRY_PAUSE = 0.25
@@ -74,7 +73,7 @@ async def check_reachable(settings: Settings) -> None:
     raise StreamprocError(f"cannot reach Kafka at {settings.broker}: {causes[0]}")
 
 
-async def patiently(settings: Settings, purpose: str, attempt: Callable[[], Awaitable[T]]) -> T:
+async def patiently[T](settings: Settings, purpose: str, attempt: Callable[[], Awaitable[T]]) -> T:
     """Try through passing faults, such as a broker's restart, for as long as --broker-timeout."""
     deadline = time.monotonic() + settings.broker_timeout / SECOND
     warned = False
@@ -106,7 +105,7 @@ async def commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, An
     try:
         async with asyncio.timeout(_FIRST_ANSWER):
             await consumer.commit({each: offset for each, offset in offsets.items() if each in assigned})
-    except (errors.CommitFailedError, errors.IllegalStateError, TimeoutError):
+    except errors.CommitFailedError, errors.IllegalStateError, TimeoutError:
         return False
     return all(each in assigned for each in offsets)
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
@@ -15,8 +15,6 @@ from streamproc.kafka.feed import Entry
 from streamproc.kafka.partition import Partition
 from streamproc.kafka.shared import Shared
 from streamproc.settings.values import SECOND, duration_text
-
-T = TypeVar("T")
 
 _WATCH_EVERY = 0.25
 
@@ -124,7 +122,7 @@ class Group:
     def _thread(self) -> Any:
         return getattr(self._app.consumer, "_thread")  # noqa: B009
 
-    async def _in_thread(self, work: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:
+    async def _in_thread[T](self, work: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:
         thread = self._thread
         running = asyncio.run_coroutine_threadsafe(work(thread._consumer), thread.thread_loop)
         # A thread that has died answers nothing.

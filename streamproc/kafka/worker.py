@@ -126,7 +126,7 @@ class Worker:
             [each for each in self._member.partitions.values() if not each.is_owned] if self._member else []
         )
 
-    def _joined(self) -> "_Member":
+    def _joined(self) -> _Member:
         if not self._member:
             raise UnavailableError(_CONNECTING)
         return self._member

@@ -44,7 +44,7 @@ class CensusCollector:
         yield GaugeMetricFamily(
             "streamproc_routine_changed_users",
             "Users whose routine has just changed.",
-            counts[0, CHANGED, 1:].sum(),
+            int(counts[0, CHANGED, 1:].sum()),
         )
         tenths = in_tenths(self._census.outcomes)
         for index, (name, help) in _CALIBRATION.items():

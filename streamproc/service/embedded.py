@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from streamproc.engine.batch import Batch
 from streamproc.events import Events
@@ -22,7 +21,6 @@ from streamproc.store.segment import Segment, StoreFullError
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 Refusals = list[tuple[int, str]]
 
 # As many as the engine takes in within a few milliseconds.
@@ -200,11 +198,11 @@ class Embedded:
         return await _on(self._journal_thread, lambda: self._folder.append(data)), len(data)
 
 
-def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> asyncio.Future[T]:
+def _on[T](thread: ThreadPoolExecutor, work: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.get_running_loop().run_in_executor(thread, work)
 
 
-def _settle(future: asyncio.Future[T], outcome: T | Exception) -> None:
+def _settle[T](future: asyncio.Future[T], outcome: T | Exception) -> None:
     if future.done():
         return
     if isinstance(outcome, Exception):

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -18,12 +16,12 @@ class Declaration:
     secret: bool
 
 
-def setting(default: str, parse: Callable[[str], T], metavar: str, help: str) -> T:
+def setting[T](default: str, parse: Callable[[str], T], metavar: str, help: str) -> T:
     """Declare a field of a settings group. `parse` raises ValueError, saying what it expects."""
     return field(default=parse(default), metadata={"": Declaration(default, parse, metavar, help, False)})
 
 
-def optional(parse: Callable[[str], T], metavar: str, help: str) -> T | None:
+def optional[T](parse: Callable[[str], T], metavar: str, help: str) -> T | None:
     """Declare a setting that is None unless it is given."""
     return field(default=None, metadata={"": Declaration(None, parse, metavar, help, False)})
 

@@ -43,7 +43,7 @@ async def _erase(session: aiohttp.ClientSession, url: str, user: str) -> bool:
             async with session.delete(target, allow_redirects=False) as reply:
                 if reply.status == 204 and HELD in reply.headers:
                     return reply.headers[HELD] == "true"
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             raise StreamprocError(f"{url} does not answer; is `streamproc serve` running there?") from None
         if reply.status in (401, 403):
             where = f"{variable('erase_token')} or {flag('erase_token_file')}"

@@ -76,7 +76,7 @@ async def get_analytics(call: Call) -> AnalyticsData | web.Response:
     try:
         target = msgspec.json.decode(query.tgt_ue, type=_Target)
         [user] = () if target.any_ue else target.supis + target.gpsis
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return _invalid("tgt-ue", "expected JSON with exactly one user, in supis or gpsis")
     try:
         period = msgspec.json.decode(query.ana_req, type=_Period)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import TypeVar
 
 import aiohttp
 import msgspec
@@ -12,8 +11,6 @@ from yarl import URL
 from streamproc.service.backend import UnavailableError
 from streamproc.settings import Settings
 from streamproc.web.eraser import HELD
-
-T = TypeVar("T")
 
 FROM_PEER = "Streamproc-Peer"
 """The header that asks a worker to answer for itself alone, so that no request goes round in a circle."""
@@ -38,7 +35,7 @@ class Peers:
 
     def open(
         self, method: str, url: str, path: str, body: bytes | None = None, seconds: float | None = None
-    ) -> "aiohttp.client._RequestContextManager":
+    ) -> aiohttp.client._RequestContextManager:
         """Start a request; `path` is escaped already. With no `seconds`, the reply may go on for ever."""
         self._session = self._session or aiohttp.ClientSession(
             headers=self._headers, connector=aiohttp.TCPConnector(limit=0)
@@ -55,10 +52,10 @@ class Peers:
                     raise UnavailableError(f"the worker at {url} refuses this one: give both one peer token")
                 kept = {name: reply.headers[name] for name in _FORWARDED_HEADERS if name in reply.headers}
                 return web.Response(status=reply.status, body=await reply.read(), headers=kept)
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             raise UnavailableError(f"the worker at {url} does not answer") from None
 
-    async def ask(
+    async def ask[T](
         self,
         url: str,
         path: str,
@@ -70,10 +67,10 @@ class Peers:
         try:
             async with self.open("GET" if body is None else "POST", url, path, body, seconds) as answer:
                 return msgspec.json.decode(await answer.read(), type=reply) if answer.ok else None
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+        except aiohttp.ClientError, TimeoutError, msgspec.DecodeError:
             return None
 
-    async def ask_all(self, urls: Sequence[str], path: str, reply: type[T]) -> dict[str, T | None]:
+    async def ask_all[T](self, urls: Sequence[str], path: str, reply: type[T]) -> dict[str, T | None]:
         """`ask` several peers at once."""
         replies = await asyncio.gather(*(self.ask(url, path, reply) for url in urls))
         return dict(zip(urls, replies, strict=True))

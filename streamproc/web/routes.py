@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from aiohttp import web
@@ -17,7 +17,6 @@ from streamproc.service.shard import Shard
 from streamproc.settings import Settings
 from streamproc.web.peers import Peers
 
-T = TypeVar("T")
 Right = Literal["read", "trail", "write", "erase", "metrics"]
 JSON = "application/json"
 _BODY_SECONDS = 60
@@ -96,20 +95,20 @@ class Call:
             raise too_large from None
         except TimeoutError:
             raise RefusalError(408, f"the body did not arrive within {_BODY_SECONDS} s") from None
-        except (web.RequestPayloadError, OSError, EOFError, zlib.error):
+        except web.RequestPayloadError, OSError, EOFError, zlib.error:
             raise RefusalError(400, "the body is cut short, or is not compressed as it says") from None
         if len(body) > most:
             raise too_large
         return body
 
-    async def json(self, decoder: msgspec.json.Decoder[T], most: int | None = None) -> T:
+    async def json[T](self, decoder: msgspec.json.Decoder[T], most: int | None = None) -> T:
         """The request's body, as a type."""
         try:
             return decoder.decode(await self.body(most))
         except (ValueError, RecursionError) as error:
             raise RefusalError(400, f"the body is not valid: {error}") from None
 
-    async def ask_peers(self, reply: type[T]) -> dict[str, T | None]:
+    async def ask_peers[T](self, reply: type[T]) -> dict[str, T | None]:
         """Put this GET to every other worker. Gives replies by URL, with None for a worker that gave none."""
         urls = () if self.from_peer else self.backend.peers()
         return await self.peers.ask_all(urls, self.request.rel_url.raw_path_qs, reply)

@@ -131,5 +131,5 @@ def test_wrong_settings(settings):
 
 def test_the_broker_script_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(script.BrokerError, match="apt install default-jre-headless maven"):
+    with pytest.raises(script.BrokerError, match="install Java 25 or later and Maven"):
         script.Broker(tmp_path).start()

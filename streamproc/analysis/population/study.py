@@ -32,7 +32,7 @@ def study(
     min_observations: int = ENOUGH_OBSERVATIONS,
     sample: int | None = None,
     **settings: object,
-) -> "Study":
+) -> Study:
     """Measure the users of a frame, a file or a list of files, for the tables of `Study`.
 
     `settings` are those of `analyze`, but every measure is given and `context` defaults to hour and weekday.

@@ -52,7 +52,7 @@ class Report:
     @classmethod
     def of(
         cls, study: Study, name_users: bool = False, slots: Iterable[str] = (), grids: Iterable[str] = ()
-    ) -> "Report":
+    ) -> Report:
         """Do all the work. `slots` and `grids` replace the sweeps' own steps."""
         findings = Findings(study, _tables(study, list(slots), list(grids)), name_users)
         with drawing.styled():

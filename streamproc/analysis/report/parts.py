@@ -84,7 +84,7 @@ class Part:
     figures: list[Figure] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
 
-    def cannot(self, reason: str) -> "Part":
+    def cannot(self, reason: str) -> Part:
         """This part, as one that the data does not support."""
         self.finding, self.supported = reason, False
         return self

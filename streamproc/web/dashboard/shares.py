@@ -1,7 +1,7 @@
 """Each worker's share of the population, in a form that adds up, and the gathering of all the shares."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
 import cramjam
@@ -17,7 +17,6 @@ from streamproc.service.census_roll import COLUMNS, STATE
 from streamproc.service.census_scales import BINS, Counts
 from streamproc.web.routes import Call, RefusalError, Route
 
-T = TypeVar("T")
 Task = Literal["next_cell", "next_place"]
 PeriodName = Literal["5m", "1h", "24h", "14d"]
 CENSUS, HISTORY = web.AppKey("census", Census), web.AppKey("history", History)
@@ -99,7 +98,7 @@ def rounded(value: Any, digits: int = 4) -> Any:
     return np.round(value, digits).tolist()
 
 
-async def ask_others(call: Call, path: str, query: Struct, reply: type[T]) -> dict[str, T | None]:
+async def ask_others[T](call: Call, path: str, query: Struct, reply: type[T]) -> dict[str, T | None]:
     """Put a query to every other worker."""
     given = {name: value for name, value in msgspec.structs.asdict(query).items() if value is not None}
     return await call.peers.ask_all(call.backend.peers(), f"{path}?{urlencode(given)}", reply)

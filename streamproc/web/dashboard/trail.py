@@ -54,7 +54,9 @@ async def get_trail(call: Call) -> UserTrail:
     first_visit = np.diff(np.maximum.accumulate(Labels.of(trail.cell.tolist()).codes), prepend=-1) > 0
     zone, slot = ZoneInfo(call.settings.timezone), call.settings.slot
     times = (datetime.fromtimestamp(time, zone) for time in (trail.time[newest] / SECOND).tolist())
-    observations = map(Observation, times, trail.cell[newest].tolist(), first_visit[newest].tolist())
+    observations = map(
+        Observation, times, trail.cell[newest].tolist(), first_visit[newest].tolist(), strict=True
+    )
     return UserTrail(call.user, slot and slot / SECOND, len(trail.time), list(observations))
 
 
