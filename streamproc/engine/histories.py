@@ -159,7 +159,7 @@ def _count(users: NDArray[np.int32], counts: NDArray[np.int64]) -> bool:
 
 
 @kernel
-def _scatter(
+def _scatter[Item: np.generic](
     users: NDArray[np.int32],
     cursors: NDArray[np.int64],
     column: NDArray[Item],
