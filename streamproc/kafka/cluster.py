@@ -160,6 +160,9 @@ class _Batch:
     def record_count(self) -> int:
         return self._count
 
+    def size(self) -> int:
+        return len(self._data)
+
     def closed(self) -> bool:
         return True
 
