@@ -1,23 +1,21 @@
 """Checks `convention=` against the installed scikit-mobility and fastmob, and times all three.
 
-scikit-mobility needs libraries too old for ours, so it gets an environment of its own under `.cache/`.
+scikit-mobility needs libraries too old for ours, and a Python for which they have builds.
 """
 
 import json
 import subprocess
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import estimators
 import streamproc
+from benchmarks.environments import python_with
 from benchmarks.harness import alternate, heading, row, timed
 
-ROOT = Path(__file__).resolve().parents[1]
-ENVIRONMENT = ROOT / ".cache" / "scikit-mobility"
 REQUIREMENTS = ("scikit-mobility==1.3.1", "numpy<2", "shapely<2", "scipy<1.12", "setuptools<80")
 SEQUENCES = 1000
 # fastmob solves for Π_max to about 1e-7.
@@ -48,16 +46,8 @@ json.dump(replies, sys.stdout)
 
 def scikit_mobility(frames):
     """For each frame, scikit-mobility's entropies by user, and the CPU seconds that `real_entropy` took."""
-    python, installed = ENVIRONMENT / "bin" / "python", ENVIRONMENT / "installed"
-    if not installed.exists() or installed.read_text() != repr(REQUIREMENTS):
-        uv = ROOT / ".venv" / "bin" / "uv"
-        # scikit-mobility pins libraries that have no builds for a later Python.
-        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", "3.11", ENVIRONMENT], check=True)
-        # The measures never import igraph, which would be built from source for minutes.
-        (excluded := ENVIRONMENT / "excluded.txt").write_text("python-igraph\n")
-        install = [uv, "pip", "install", "--quiet", "--python", python, "--excludes", excluded]
-        subprocess.run([*install, *REQUIREMENTS], check=True)
-        installed.write_text(repr(REQUIREMENTS))
+    # The measures never import igraph, which would be built from source for minutes.
+    python = python_with("scikit-mobility", "3.11", REQUIREMENTS, excluded=["python-igraph"])
     columns = json.dumps([frame.to_dict(as_series=False) for frame in frames])
     command = [python, "-W", "ignore", "-c", _SCIKIT_MOBILITY]
     return json.loads(

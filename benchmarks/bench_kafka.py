@@ -5,6 +5,7 @@ import sys
 import tempfile
 from functools import partial
 
+from benchmarks.environments import python_with
 from benchmarks.harness import alternate, heading, row
 from benchmarks.kafka_rig import fill, native_json, running_broker, worker_cost
 from streamproc.analysis.generate import Population
@@ -20,17 +21,10 @@ PEERS = {
 
 
 def peer_cost(broker, topic, name, count):
+    # Quix Streams needs rocksdict, which has no build for Python 3.15.
+    python = python_with("quixstreams", "3.14", ["quixstreams>=3"]) if name == "quix" else sys.executable
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-m",
-            "benchmarks.kafka_peers",
-            name,
-            broker.address,
-            topic,
-            str(count),
-            folder,
-        ]
+        command = [python, "-m", "benchmarks.kafka_peers", name, broker.address, topic, str(count), folder]
         return float(
             subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=900).stdout.split()[-1]
         )
