@@ -30,12 +30,14 @@ def kill(run):
 def kill_in_a_commit(run):
     """kill -9 just before or after one of the steps that make an event safe."""
     steps = ["writing packs", "writing segments", "committing packs", "purging packs", "writing estimates"]
-    moment = {run.random.choice(["before", "after"]): SIGKILL}
+    # The later steps come right after a publication, so the victim freezes there while more events arrive.
+    moment = {run.random.choice(["before", "after"]): SIGSTOP}
     victim = run.trapped(run.random.choice(steps), skip=run.random.randrange(3), **moment)
     run.start()
     with run.flowing():
         victim.prepare.arm()
-        run.await_trap(victim)
+        run.until(lambda: victim.prepare.struck_at, "the trap")
+        run.strike(victim.kill, victim)
 
 
 @schedule
