@@ -113,6 +113,12 @@ def test_probes_pass_with_no_token_under_the_pods_own_name(service):
         assert service.get(path, headers={"Host": "pod.example:6066"}).status == 200
 
 
+def test_the_images_build_can_run_its_kernels(tmp_path):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    call("sh", DEPLOY / "compile-kernels.sh", env={"PATH": path, "TMPDIR": str(tmp_path)})
+    assert list(tmp_path.glob("*/events.csv"))
+
+
 def test_the_images_health_check_passes(service):
     command = json.loads(re.search(r"^ +CMD (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1])
     call(sys.executable, *command[1:], env={"STREAMPROC_PORT": str(service.port)})
