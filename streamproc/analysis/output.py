@@ -113,7 +113,6 @@ def _write_parquet(chunks: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
         first.write_parquet(file)
         return
     # Polars cannot append to a Parquet file.
-
     with ParquetWriter(file, first.clear().to_arrow().schema, compression="zstd") as writer:
         for chunk in chain([first, second], chunks):
             writer.write_table(chunk.to_arrow())

@@ -58,7 +58,6 @@ def analyze(files: tuple[str, ...], out: Path | None, settings: Settings) -> Non
 
 
 def _preview(found: Iterator[pl.DataFrame]) -> None:
-
     first = next(found)
     rows = len(first) + sum(map(len, found))
     shown = first.head(_PREVIEW_ROWS).select(name for name in _PREVIEWED if name in first.columns)

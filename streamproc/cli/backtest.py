@@ -74,7 +74,6 @@ def backtest(
 
 
 def _sections(found: Backtest, settings: Settings) -> list[str]:
-
     def section(title: str, table: pl.DataFrame, *names: str, **renamed: str) -> str:
         return f"{title}\n{render(table.select(*names, **renamed))}"
 

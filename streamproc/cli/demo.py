@@ -88,7 +88,6 @@ def _hours(users: int) -> Iterator[bytes]:
 
 
 async def _stream(url: str, users: int) -> None:
-
     hours = _hours(users)
 
     async def send(length: int) -> bool:

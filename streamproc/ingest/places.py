@@ -94,7 +94,6 @@ def centre(cell: str) -> tuple[float, float] | None:
 
 
 def _hexagons(lat: Degrees, lon: Degrees, resolution: int) -> Labels:
-
     codes, firsts = distinct_numbers(np.stack((lat, lon), 1))
     points = zip(lat[firsts].tolist(), lon[firsts].tolist(), strict=True)
     hexagons = Labels.of([h3.latlng_to_cell(north, east, resolution) for north, east in points])

@@ -113,7 +113,6 @@ class AvroFile(_Records):
             return list(islice(records, SAMPLE_ROWS))
 
     def _records(self) -> Generator[Any]:
-
         with self._source.open() as stream:
             try:
                 reader = fastavro.reader(stream)
